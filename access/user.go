@@ -1,0 +1,33 @@
+// Package access says who may do what. A nil *User stands for a server without users, and may do everything.
+package access
+
+import (
+	"slices"
+
+	"mqttdb/internal/wildcard"
+)
+
+// User is a name and its rights. Each list holds MQTT filters.
+type User struct {
+	Name  string
+	Admin bool
+	Read  []string // ids of documents
+	Write []string // ids of documents
+	Views []string // ids of views that may be read
+}
+
+// IsAdmin reports whether u has every right, which running scripts and making backups need.
+func (u *User) IsAdmin() bool { return u == nil || u.Admin }
+
+// Reads reports whether u may see the document id.
+func (u *User) Reads(id string) bool { return u.IsAdmin() || matchesAny(u.Read, id) }
+
+// Writes reports whether u may change the document id.
+func (u *User) Writes(id string) bool { return u.IsAdmin() || matchesAny(u.Write, id) }
+
+// ReadsView reports whether u may see the view id.
+func (u *User) ReadsView(id string) bool { return u.IsAdmin() || matchesAny(u.Views, id) }
+
+func matchesAny(filters []string, name string) bool {
+	return slices.ContainsFunc(filters, func(filter string) bool { return wildcard.Match(filter, name) })
+}
