@@ -26,8 +26,8 @@ type Meta struct {
 // Reject is a record of a batch that was not written, or not all of it.
 type Reject struct {
 	Index  int
-	Reason string
-	Dead   bool // it goes to the dead letters; otherwise it is counted as skipped
+	Reason string // its kind first, and any details after a colon
+	Dead   bool   // it goes to the dead letters; otherwise it is counted as skipped
 }
 
 // Result is the outcome of a batch that the sink is done with.
@@ -44,9 +44,10 @@ type Result struct {
 // Sink stores records. One goroutine uses it.
 type Sink interface {
 	// Open undoes whatever was written after checkpoint, which is nil on the first start, and
-	// returns the checkpoint to save before the first Write.
+	// returns the checkpoint to save before the first Write. After an error it is called again.
 	Open(checkpoint []byte) ([]byte, error)
 	// Write returns once the batch is durable. After an error it is called again with the same batch.
+	// After a restart, the records past the last checkpoint may come in other batches.
 	Write(ctx context.Context, batch []Record) (Result, error)
 	// Preview returns, as text, what Write would store for r. It needs no Open and touches nothing.
 	Preview(r Record) (string, error)

@@ -1,0 +1,99 @@
+package sink
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+)
+
+// Config is the settings of one sink.
+type Config interface {
+	// Validate returns a KeyError for the first bad setting.
+	Validate() error
+	// Traits describes the sink of the archiver with the given name.
+	Traits(name string) Traits
+	// New builds the sink. It writes nothing and asks no server, so that it also serves a dry run.
+	New(Env) (Sink, error)
+}
+
+// Traits is what the pipeline must know of a sink.
+type Traits struct {
+	// Output, if not empty, names a place that no other archiver may write to.
+	Output string
+	// Retries is the number of failed writes in a row that turn the state to "retrying". 0 counts as 1.
+	Retries int
+}
+
+// Env is what a sink is told about its archiver.
+type Env struct {
+	Name string
+	// StateDir is the archiver's own folder, for a manifest. It exists by the time of Open,
+	// and is empty if the archiver runs without state.
+	StateDir string
+	// Own says that the records come from the database's own change log.
+	Own bool
+	// Logger passes on each message text at most once a second, so details belong in attributes.
+	Logger *slog.Logger
+}
+
+// KeyError is a bad setting.
+type KeyError struct {
+	Key string // as in the YAML file, with a dot between levels
+	Err error
+}
+
+func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+func (e *KeyError) Unwrap() error { return e.Err }
+
+// BadKey returns a KeyError. Its text should name the accepted values.
+func BadKey(key, format string, args ...any) error {
+	return &KeyError{key, fmt.Errorf(format, args...)}
+}
+
+// Under returns err as a KeyError one level down from key, or nil for nil.
+func Under(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*KeyError](err); ok {
+		return &KeyError{key + "." + inner.Key, inner.Err}
+	}
+	return &KeyError{key, err}
+}
+
+// Path is a setting that names a file or folder. In a configuration file, a relative one starts at that file.
+type Path string
+
+// TLS is how to trust a server, and how to prove oneself to it.
+type TLS struct {
+	CA       Path `yaml:"ca"`
+	Cert     Path `yaml:"cert"`
+	Key      Path `yaml:"key"`
+	Insecure bool `yaml:"insecure"`
+}
+
+// Load reads the files that t names.
+func (t TLS) Load() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: t.Insecure} //nolint:gosec // only if the user asks for it
+	if t.CA != "" {
+		pem, err := os.ReadFile(string(t.CA))
+		if err != nil {
+			return nil, Under("ca", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, BadKey("ca", "%s holds no certificate in PEM form", t.CA)
+		}
+	}
+	if t.Cert != "" || t.Key != "" {
+		pair, err := tls.LoadX509KeyPair(string(t.Cert), string(t.Key))
+		if err != nil {
+			return nil, BadKey("cert", "cert and key must name a matching pair of PEM files: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
