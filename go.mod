@@ -43,3 +43,5 @@ require (
 	google.golang.org/protobuf v1.36.7 // indirect
 	pgregory.net/rapid v1.3.0 // indirect
 )
+
+tool mqttdb/cmd/mqttdb
