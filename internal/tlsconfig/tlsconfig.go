@@ -1,0 +1,46 @@
+// Package tlsconfig turns a client's TLS settings into a tls.Config.
+package tlsconfig
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+)
+
+// Options names PEM files. The zero value verifies servers against the system's authorities.
+type Options struct {
+	CA       string `yaml:"ca"`   // trusted in place of the system's authorities
+	Cert     string `yaml:"cert"` // client certificate
+	Key      string `yaml:"key"`  // its key, unless Cert holds that too
+	Insecure bool   `yaml:"insecure"`
+}
+
+// Config reads the files.
+func (o Options) Config() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: o.Insecure} //nolint:gosec // only when the user asks for it
+	if o.CA != "" {
+		text, err := os.ReadFile(o.CA)
+		if err != nil {
+			return nil, fmt.Errorf("reading the CA certificate: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM format", o.CA)
+		}
+	}
+	if o.Cert == "" {
+		if o.Key != "" {
+			return nil, errors.New("a client key needs its certificate")
+		}
+		return config, nil
+	}
+	pair, err := tls.LoadX509KeyPair(o.Cert, cmp.Or(o.Key, o.Cert))
+	if err != nil {
+		return nil, fmt.Errorf("reading the client certificate %s: %w", o.Cert, err)
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
