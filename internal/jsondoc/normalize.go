@@ -1,0 +1,200 @@
+// Package jsondoc checks, compares and edits JSON as text, which keeps key order and long integers.
+//
+// Its functions work on normal JSON: valid, compact UTF-8 without duplicate keys, at most MaxDepth
+// deep, with strings escaped exactly as JSON.stringify does. Equal strings are therefore equal
+// bytes. Numbers keep their spelling.
+package jsondoc
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/fault"
+)
+
+// MaxDepth is how deeply objects and arrays may be nested.
+const MaxDepth = 200
+
+var errTooDeep = fault.New(fault.TooLarge, "objects and arrays are nested more than %d deep", MaxDepth)
+
+// Object is Normalize for a text that must hold an object.
+func Object(text []byte) (string, error) {
+	normal, err := Normalize(text)
+	if err == nil && normal[0] != '{' {
+		return "", fault.New(fault.NotAnObject, "expected a JSON object, got %s", Kind(normal))
+	}
+	return normal, err
+}
+
+// Normalize checks one JSON value, which may follow a byte order mark, and returns its normal form.
+// Of duplicate keys it keeps the place of the first and the value of the last, as JavaScript does.
+func Normalize(text []byte) (string, error) { return NormalizeWrapped(text, 0) }
+
+// NormalizeWrapped is Normalize for a text that wraps documents in that many levels of its own.
+func NormalizeWrapped(text []byte, levels int) (string, error) {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	// The survey comes first because gjson's check recurses without a limit.
+	depth, normal := survey(text, MaxDepth+levels)
+	switch {
+	case depth > MaxDepth+levels:
+		return "", errTooDeep
+	case !utf8.Valid(text):
+		return "", fault.New(fault.InvalidJSON, "not JSON: the text is not UTF-8")
+	case !gjson.ValidBytes(text):
+		return "", syntaxError(text)
+	case normal:
+		return string(text), nil
+	}
+	r := rewriter{in: text}
+	return string(r.value(make([]byte, 0, len(text)))), nil
+}
+
+// Kind names the type of a normal value, for messages.
+func Kind(normal string) string {
+	switch normal[0] {
+	case '{':
+		return "an object"
+	case '[':
+		return "an array"
+	case '"':
+		return "a string"
+	case 't', 'f':
+		return "a boolean"
+	case 'n':
+		return "null"
+	}
+	return "a number"
+}
+
+func syntaxError(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return fault.New(fault.InvalidJSON, "not JSON: the text is empty")
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return fault.New(fault.InvalidJSON, "not JSON: %w at byte %d", syntax, syntax.Offset)
+	}
+	return fault.New(fault.InvalidJSON, "not JSON")
+}
+
+// surveyKeys is how many keys of open objects survey compares one by one before it gives up.
+const surveyKeys = 64
+
+// survey measures the depth of text, up to just past limit, and reports whether text is sure
+// to be normal if it is valid. Most payloads are, and need no rewriting.
+func survey(text []byte, limit int) (deepest int, normal bool) {
+	// The keys of all open objects, each object's after a nil.
+	keys := make([][]byte, 0, surveyKeys)
+	normal = true
+	for i, depth := 0, 0; i < len(text) && depth <= limit; i++ {
+		switch c := text[i]; c {
+		case '"':
+			end, escaped := stringEnd(text, i)
+			normal = normal && !escaped
+			if normal && end < len(text) && text[end] == ':' {
+				normal = len(keys) < surveyKeys && !repeats(keys, text[i:end])
+				keys = append(keys, text[i:end])
+			}
+			i = end - 1
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+			if c == '{' && normal {
+				keys = append(keys, nil)
+			}
+		case '}':
+			depth--
+			for open := normal; open && len(keys) > 0; keys = keys[:len(keys)-1] {
+				open = keys[len(keys)-1] != nil
+			}
+		case ']':
+			depth--
+		case ' ', '\t', '\r', '\n':
+			normal = false
+		}
+	}
+	return deepest, normal
+}
+
+func repeats(keys [][]byte, key []byte) bool {
+	for _, other := range slices.Backward(keys) {
+		if other == nil {
+			break
+		}
+		if bytes.Equal(other, key) {
+			return true
+		}
+	}
+	return false
+}
+
+// rewriter turns valid JSON into normal JSON.
+type rewriter struct {
+	in []byte
+	at int
+}
+
+// next skips white space and separators, which the rewriter puts back itself.
+func (r *rewriter) next() byte {
+	for r.in[r.at] <= ' ' || r.in[r.at] == ',' || r.in[r.at] == ':' {
+		r.at++
+	}
+	return r.in[r.at]
+}
+
+func (r *rewriter) value(out []byte) []byte {
+	first := r.next()
+	start := r.at
+	switch first {
+	case '{':
+		return r.object(out)
+	case '[':
+		r.at++
+		out = append(out, '[')
+		for r.next() != ']' {
+			out = append(r.value(out), ',')
+		}
+		r.at++
+		return closeWith(out, ']')
+	case '"':
+		r.at, _ = stringEnd(r.in, start)
+		return appendRespelled(out, r.in[start:r.at])
+	}
+	r.at = scalarEnd(r.in, start)
+	return append(out, r.in[start:r.at]...)
+}
+
+func (r *rewriter) object(out []byte) []byte {
+	type member struct{ start, end int } // in out, with its comma
+	members := make([]member, 0, 8)
+	places := map[string]int{}
+	repeated := false
+	r.at++
+	out = append(out, '{')
+	body := len(out)
+	for r.next() != '}' {
+		start := len(out)
+		out = r.value(out)
+		key := string(out[start:])
+		out = append(r.value(append(out, ':')), ',')
+		if place, seen := places[key]; seen {
+			members[place], repeated = member{start, len(out)}, true
+		} else {
+			places[key] = len(members)
+			members = append(members, member{start, len(out)})
+		}
+	}
+	r.at++
+	if repeated {
+		var kept []byte
+		for _, m := range members {
+			kept = append(kept, out[m.start:m.end]...)
+		}
+		out = append(out[:body], kept...)
+	}
+	return closeWith(out, '}')
+}

@@ -1,0 +1,76 @@
+package jsondoc
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// The characters that have a short escape, and the letter of each.
+const (
+	shortEscaped = "\"\\\b\f\n\r\t"
+	shortLetters = `"\bfnrt`
+)
+
+// AppendString appends s as a normal JSON string. Bytes that are not UTF-8 become U+FFFD.
+func AppendString(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	for _, r := range s {
+		if r >= ' ' && r < utf8.RuneSelf && r != '"' && r != '\\' {
+			dst = append(dst, byte(r))
+		} else {
+			dst = appendRune(dst, r)
+		}
+	}
+	return append(dst, '"')
+}
+
+func appendRune(dst []byte, r rune) []byte {
+	const hex = "0123456789abcdef"
+	if r >= ' ' && r != '"' && r != '\\' && !utf16.IsSurrogate(r) {
+		return utf8.AppendRune(dst, r)
+	}
+	if short := strings.IndexRune(shortEscaped, r); short >= 0 {
+		return append(dst, '\\', shortLetters[short])
+	}
+	return append(dst, '\\', 'u', hex[r>>12], hex[r>>8&15], hex[r>>4&15], hex[r&15])
+}
+
+// appendRespelled appends a valid JSON string in its normal spelling.
+// Decoding it would not do: that loses half a surrogate pair, which JavaScript keeps.
+func appendRespelled(dst, quoted []byte) []byte {
+	for {
+		plain, rest, found := bytes.Cut(quoted, []byte{'\\'})
+		dst = append(dst, plain...)
+		if !found {
+			return dst
+		}
+		switch quoted = rest[1:]; rest[0] {
+		case '/':
+			dst = append(dst, '/')
+		case 'u':
+			var r rune
+			r, quoted = codePoint(quoted)
+			dst = appendRune(dst, r)
+		default:
+			dst = append(dst, '\\', rest[0])
+		}
+	}
+}
+
+// codePoint reads the digits after a \u, and the second half of a surrogate pair if that follows.
+func codePoint(text []byte) (rune, []byte) {
+	unit := func(digits []byte) rune {
+		n, _ := strconv.ParseUint(string(digits[:4]), 16, 16)
+		return rune(n)
+	}
+	r, rest := unit(text), text[4:]
+	if second, ok := bytes.CutPrefix(rest, []byte(`\u`)); ok {
+		if pair := utf16.DecodeRune(r, unit(second)); pair != utf8.RuneError {
+			return pair, second[4:]
+		}
+	}
+	return r, rest
+}
