@@ -1,0 +1,88 @@
+package db
+
+import (
+	"time"
+
+	"mqttdb/internal/bytesize"
+	"mqttdb/internal/fault"
+)
+
+// Kind is what an operation does.
+type Kind int
+
+// Side tables take only Get, Set and Delete.
+const (
+	Get    Kind = iota // a missing record is no error
+	Set                // replace or create
+	Extend             // merge into a document, or create it
+	Prop               // change one property; the payload has method, prop and val
+	Delete             // a missing record is no error
+)
+
+// Op is one operation on one record.
+type Op struct {
+	Kind    Kind
+	Table   string
+	ID      string
+	Payload []byte
+	// IfRev is the Rev that the record must have; -1 means that it must not exist.
+	IfRev *int64
+	// IfUnchangedSince holds if the record exists and was last written at or before that revision.
+	IfUnchangedSince *uint64
+	// TTL, if not zero, makes the record expire that much later. Otherwise Set clears
+	// the expiry, and other writes leave it.
+	TTL time.Duration
+}
+
+// Edit is an Op whose payload has been checked.
+type Edit struct {
+	op    Op
+	value string // the body, the patch, or the value of the property
+	prop  propEdit
+}
+
+// Size is roughly the memory that e holds.
+func (e *Edit) Size() int { return len(e.op.ID) + len(e.value) }
+
+// Prepare checks op as far as that is possible without the stored record. Callers do this on their
+// own goroutine, which spares the one that commits.
+func (d *DB) Prepare(op Op) (e Edit, err error) {
+	e.op, e.op.Payload = op, nil
+	if op.Table != Docs {
+		e.value = string(op.Payload)
+		return e, nil
+	}
+	if err := CheckID(op.ID); err != nil {
+		return e, err
+	}
+	switch {
+	case op.Kind == Get || op.Kind == Delete:
+	case len(op.Payload) > d.opts.MaxDocument:
+		err = d.tooLarge("the payload", len(op.Payload))
+	case op.Kind == Prop:
+		e.prop, e.value, err = parseProp(op.Payload)
+	default:
+		e.value, err = parseBody(op.Payload)
+	}
+	return e, err
+}
+
+func (d *DB) tooLarge(what string, size int) error {
+	return fault.New(fault.TooLarge, "%s has %d bytes, and the limit is %s (--max-document)", what, size, bytesize.Size(d.opts.MaxDocument))
+}
+
+// check holds the conditions of op against the stored record, which may be nil.
+func (op *Op) check(r *Record) error {
+	switch {
+	case r == nil && (op.IfUnchangedSince != nil || op.IfRev != nil && *op.IfRev != -1):
+		return fault.New(fault.Conflict, "%s does not exist", op.ID)
+	case r == nil:
+	case op.IfRev != nil && *op.IfRev == -1:
+		return fault.New(fault.Conflict, "%s exists already, at _rev %d", op.ID, r.Rev)
+	case op.IfRev != nil && *op.IfRev != r.Rev:
+		return fault.New(fault.Conflict, "%s is at _rev %d, not %d", op.ID, r.Rev, *op.IfRev)
+	case op.IfUnchangedSince != nil && r.Written > *op.IfUnchangedSince:
+		return fault.New(fault.Conflict, "%s was written at rev %d, after %d", op.ID, r.Written, *op.IfUnchangedSince)
+	}
+	return nil
+}

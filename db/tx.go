@@ -1,0 +1,170 @@
+package db
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"mqttdb/internal/bytesize"
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
+)
+
+// Tx is the database as a transaction sees it. It is valid during the call that it is passed to.
+type Tx struct {
+	draft   draft
+	db      *DB
+	now     time.Time
+	refusal error // why nothing may be written, if so
+
+	// What the transactions of this group have done so far.
+	steps   []step
+	entries []byte
+	changes []Change
+}
+
+// Rev is the revision after the changes so far.
+func (tx *Tx) Rev() uint64 { return tx.draft.rev }
+
+// Table returns a table with the changes so far. It is valid until the next Apply.
+func (tx *Tx) Table(name string) Table { return tx.draft.Table(name) }
+
+// run calls work, and undoes what it did if it fails.
+func (tx *Tx) run(work func(*Tx) error) error {
+	rev, steps, entries, changes := tx.draft.rev, len(tx.steps), len(tx.entries), len(tx.changes)
+	err := work(tx)
+	if err != nil {
+		for i := len(tx.steps) - 1; i >= steps; i-- {
+			tx.draft.take(tx.steps[i].reversed())
+		}
+		tx.draft.rev, tx.steps, tx.entries, tx.changes = rev, tx.steps[:steps], tx.entries[:entries], tx.changes[:changes]
+	}
+	return err
+}
+
+// Apply carries out an edit, and returns the record as it is afterwards, or nil if there is none.
+// A write that would leave the record equal to what it was only renews its expiry.
+func (tx *Tx) Apply(e *Edit) (*Record, error) {
+	op := &e.op
+	old := tx.Table(op.Table).Get(op.ID)
+	if err := op.check(old); err != nil {
+		return nil, err
+	}
+	switch {
+	case op.Kind == Get || op.Kind == Delete && old == nil:
+		return old, nil
+	case op.Kind == Delete:
+		return nil, tx.delete(op.Table, old)
+	}
+	value, changed, err := tx.edit(e, old)
+	if err != nil {
+		return nil, err
+	}
+	expires := tx.expiry(op, old)
+	switch {
+	case changed:
+		return tx.put(op, old, value, expires)
+	case expires != old.Expires:
+		renewed := *old
+		renewed.Expires = expires
+		return &renewed, tx.write(step{op.Table, old, &renewed}, actionRenew, &Record{ID: old.ID, Expires: expires}, 0)
+	}
+	return old, nil
+}
+
+// edit returns the new value of a record, or body of a document, and whether that is a change.
+func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error) {
+	switch {
+	case old == nil && e.op.Kind == Prop:
+		return "", false, fault.New(fault.NotFound, "there is no document %s", e.op.ID)
+	case old == nil:
+		return e.value, true, nil
+	case e.op.Table != Docs:
+		return e.value, e.value != old.Value, nil
+	}
+	before := old.Body()
+	switch e.op.Kind {
+	case Extend:
+		value = jsondoc.Merge(before, e.value)
+	case Prop:
+		if value, err = e.prop.apply(before, e.value); err != nil {
+			return "", false, err
+		}
+	default:
+		value = e.value
+	}
+	if len(value) > tx.db.opts.MaxDocument && len(value) > len(before) {
+		return "", false, tx.db.tooLarge("the resulting document", len(value))
+	}
+	return value, !jsondoc.Equal(before, value), nil
+}
+
+func (tx *Tx) expiry(op *Op, old *Record) int64 {
+	switch {
+	case op.TTL != 0:
+		return tx.now.Add(op.TTL).UnixMilli()
+	case op.Kind == Set || old == nil:
+		return 0
+	}
+	return old.Expires
+}
+
+func (tx *Tx) put(op *Op, old *Record, value string, expires int64) (*Record, error) {
+	r := &Record{Value: value, Expires: expires}
+	replaced := old
+	if old != nil {
+		r.ID, r.Rev, r.Order = old.ID, old.Rev+1, old.Order
+	} else {
+		// The id may be part of a much longer text.
+		r.ID, r.Order = strings.Clone(op.ID), tx.draft.nextOrder(op.Table, op.ID)
+		if replaced = tx.draft.tombstone(op.Table, op.ID); replaced != nil {
+			tombstones, _ := tombstonesOf(op.Table)
+			if err := tx.delete(tombstones, replaced); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if op.Table == Docs {
+		r.Value = stamp(value, r.ID, r.Rev)
+	}
+	r.Written = tx.count(op.Table, r)
+	return r, tx.write(step{op.Table, old, r}, actionPut, r, cmp.Or(replaced, &Record{}).Written)
+}
+
+func (tx *Tx) delete(table string, old *Record) error {
+	gone := &Record{ID: old.ID}
+	gone.Written = tx.count(table, gone)
+	if err := tx.write(step{table, old, nil}, actionDelete, gone, old.Written); err != nil {
+		return err
+	}
+	tombstones, kept := tombstonesOf(table)
+	if !kept {
+		return nil
+	}
+	gone.Order = tx.draft.nextOrder(tombstones, old.ID)
+	return tx.write(step{tombstones, nil, gone}, actionPut, gone, 0)
+}
+
+// count makes the write of a document a change, and returns the revision after it.
+func (tx *Tx) count(table string, r *Record) uint64 {
+	if table == Docs {
+		tx.draft.rev++
+		tx.changes = append(tx.changes, Change{Rev: tx.draft.rev, ID: r.ID, Doc: r.Value})
+	}
+	return tx.draft.rev
+}
+
+// write takes a step and adds its entry to the commit. After an error the transaction must fail.
+func (tx *Tx) write(s step, a action, stored *Record, previous uint64) error {
+	if tx.refusal != nil {
+		return tx.refusal
+	}
+	// Compression can add a little, and the group may hold groupBytes already.
+	if limit := tx.db.store.MaxValue() - groupBytes; len(tx.entries)+int(size(stored)) > limit {
+		return fault.New(fault.TooLarge, "the records of one request may come to %s", bytesize.Size(limit-groupBytes))
+	}
+	tx.draft.take(s)
+	tx.steps = append(tx.steps, s)
+	tx.entries = appendEntry(tx.entries, a, s.table, stored, previous)
+	return nil
+}
