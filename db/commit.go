@@ -65,7 +65,7 @@ func (c *committer) runGroup(waiting []transaction, refusal error) []transaction
 	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0]}
 	for i := range waiting {
 		t, before := &waiting[i], tx.Rev()
-		err := tx.run(t.work)
+		err := tx.Try(t.work)
 		t.result, t.changes = Result{Err: err, Rev: tx.Rev(), Changed: tx.Rev() != before}, len(tx.changes)
 		if len(tx.entries) >= groupBytes {
 			return waiting[:i+1]

@@ -96,14 +96,15 @@ func (d *DB) Changes(since uint64, yield func(Change) bool) error {
 }
 
 // History yields the changes of one document, newest first, as far as the log reaches.
+// It starts at the newest, or at from if that is the revision of one of them.
 // Each change names the one before it, so no other commit is read.
-func (d *DB) History(id string, yield func(Change) bool) error {
+func (d *DB) History(id string, from uint64, yield func(Change) bool) error {
 	type link struct {
 		Change
 		previous uint64
 	}
 	var b block
-	for rev := d.Snapshot().lastChange(id); rev > d.LogStart(); {
+	for rev := cmp.Or(from, d.Snapshot().lastChange(id)); rev > d.LogStart(); {
 		var links []link
 		err := d.store.Scan(key(logPrefix, rev), logEnd, func(key string, value []byte) bool {
 			if b.load(value) {

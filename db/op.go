@@ -36,18 +36,18 @@ type Op struct {
 
 // Edit is an Op whose payload has been checked.
 type Edit struct {
-	op    Op
+	Op
 	value string // the body, the patch, or the value of the property
 	prop  propEdit
 }
 
 // Size is roughly the memory that e holds.
-func (e *Edit) Size() int { return len(e.op.ID) + len(e.value) }
+func (e *Edit) Size() int { return len(e.ID) + len(e.value) }
 
 // Prepare checks op as far as that is possible without the stored record. Callers do this on their
 // own goroutine, which spares the one that commits.
 func (d *DB) Prepare(op Op) (e Edit, err error) {
-	e.op, e.op.Payload = op, nil
+	e.Op, e.Payload = op, nil
 	if op.Table != Docs {
 		e.value = string(op.Payload)
 		return e, nil

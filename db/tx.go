@@ -29,8 +29,8 @@ func (tx *Tx) Rev() uint64 { return tx.draft.rev }
 // Table returns a table with the changes so far. It is valid until the next Apply.
 func (tx *Tx) Table(name string) Table { return tx.draft.Table(name) }
 
-// run calls work, and undoes what it did if it fails.
-func (tx *Tx) run(work func(*Tx) error) error {
+// Try calls work, and undoes what it did if it fails.
+func (tx *Tx) Try(work func(*Tx) error) error {
 	rev, steps, entries, changes := tx.draft.rev, len(tx.steps), len(tx.entries), len(tx.changes)
 	err := work(tx)
 	if err != nil {
@@ -45,7 +45,7 @@ func (tx *Tx) run(work func(*Tx) error) error {
 // Apply carries out an edit, and returns the record as it is afterwards, or nil if there is none.
 // A write that would leave the record equal to what it was only renews its expiry.
 func (tx *Tx) Apply(e *Edit) (*Record, error) {
-	op := &e.op
+	op := &e.Op
 	old := tx.Table(op.Table).Get(op.ID)
 	if err := op.check(old); err != nil {
 		return nil, err
@@ -75,15 +75,15 @@ func (tx *Tx) Apply(e *Edit) (*Record, error) {
 // edit returns the new value of a record, or body of a document, and whether that is a change.
 func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error) {
 	switch {
-	case old == nil && e.op.Kind == Prop:
-		return "", false, fault.New(fault.NotFound, "there is no document %s", e.op.ID)
+	case old == nil && e.Kind == Prop:
+		return "", false, fault.New(fault.NotFound, "there is no document %s", e.ID)
 	case old == nil:
 		return e.value, true, nil
-	case e.op.Table != Docs:
+	case e.Table != Docs:
 		return e.value, e.value != old.Value, nil
 	}
 	before := old.Body()
-	switch e.op.Kind {
+	switch e.Kind {
 	case Extend:
 		value = jsondoc.Merge(before, e.value)
 	case Prop:

@@ -15,7 +15,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-const minLogFile = 32 << 20
+// minMaxValue bounds one batch of ordinary documents. It is also the size of a value-log file.
+const minMaxValue = 32 << 20
 
 // Options are the settings of a Badger store. The zero value suits documents of up to 16 MiB.
 type Options struct {
@@ -52,7 +53,7 @@ func Open(dir string, opts Options) (*Badger, error) {
 	}
 	b := &Badger{
 		dir:      filepath.Join(dir, "data"),
-		maxValue: max(opts.MaxValue, 2*minLogFile),
+		maxValue: max(opts.MaxValue, minMaxValue),
 		lock:     lock,
 		log:      &badgerLog{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))},
 	}
@@ -99,8 +100,7 @@ func (b *Badger) options() badger.Options {
 		WithNumMemtables(2).
 		WithNumCompactors(2).
 		WithValueThreshold(1 << 10).
-		// A file takes one value beyond this size, but badger refuses a larger value outright.
-		WithValueLogFileSize(int64(b.maxValue)).
+		WithValueLogFileSize(int64(b.maxValue)). // badger refuses a larger value
 		WithCompression(options.None). // the values are compressed already
 		WithBlockCacheSize(0).
 		WithMetricsEnabled(false).

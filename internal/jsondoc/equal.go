@@ -1,6 +1,7 @@
 package jsondoc
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -93,4 +94,23 @@ func parseDecimal(number string) decimal {
 		return decimal{}
 	}
 	return decimal{negative, strings.TrimRight(digits, "0"), exponent + int64(len(digits)-len(fraction))}
+}
+
+// Canonical returns a normal value with the members of each object sorted, so that it can be hashed.
+func Canonical(normal string) string {
+	var parts []string
+	switch normal[0] {
+	case '{':
+		for key, value := range Members(normal) {
+			parts = append(parts, key+":"+Canonical(value))
+		}
+		slices.Sort(parts)
+	case '[':
+		for element := range Elements(normal) {
+			parts = append(parts, Canonical(element))
+		}
+	default:
+		return normal
+	}
+	return normal[:1] + strings.Join(parts, ",") + normal[len(normal)-1:]
 }
