@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 )
 
 // maxValue is the length at which an encoded value is cut.
@@ -56,4 +57,19 @@ func Part(name string, n int) string {
 	}
 	ext := path.Ext(name)
 	return name[:len(name)-len(ext)] + "." + strconv.Itoa(n) + ext
+}
+
+// SplitPart undoes Part. A name that Part cannot have made is its own part 0.
+func SplitPart(name string) (first string, n int) {
+	ext := path.Ext(name)
+	stem := strings.TrimSuffix(name, ext)
+	if path.Ext(stem) == "" { // the first part had no extension
+		stem, ext = name, ""
+	}
+	number := path.Ext(stem)
+	n, err := strconv.Atoi(strings.TrimPrefix(number, "."))
+	if first = strings.TrimSuffix(stem, number) + ext; err != nil || n < 1 || Part(first, n) != name {
+		return name, 0
+	}
+	return first, n
 }

@@ -30,6 +30,18 @@ func TestPart(t *testing.T) {
 	}
 }
 
+func TestSplitPartUndoesPart(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name, n := rapid.StringMatching(`(d\.1/)?[a1][a1.]{0,5}`).Draw(t, "name"), rapid.IntRange(1, 12).Draw(t, "n")
+		if first, got := SplitPart(Part(name, n)); first != name || got != n {
+			t.Fatal(first, got)
+		}
+	})
+	if first, n := SplitPart("a.01.csv"); first != "a.01.csv" || n != 0 {
+		t.Error(first, n)
+	}
+}
+
 func TestTimeCodesInValuesStayText(t *testing.T) {
 	p, err := Parse("%Y/{id}_%m%d-%L%%.{ext}", "ext", "id")
 	if err != nil {

@@ -1,0 +1,120 @@
+package file
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // Windows and bare containers have no zone files
+	"unicode/utf8"
+
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
+	"mqttdb/internal/safename"
+)
+
+// The values of Config.Format.
+const (
+	JSONL = "jsonl"
+	JSON  = "json"
+	CSV   = "csv"
+)
+
+// Config is the settings under "file". Start from DefaultConfig.
+type Config struct {
+	Dir         sink.Path      `yaml:"dir"`
+	Format      string         `yaml:"format"`
+	Pattern     string         `yaml:"pattern"`
+	Table       string         `yaml:"table"` // if empty, the archiver's name
+	Append      bool           `yaml:"append"`
+	Timestamp   bool           `yaml:"timestamp"`
+	DateFormat  string         `yaml:"dateFormat"`
+	Timezone    string         `yaml:"timezone"`
+	Delimiter   string         `yaml:"delimiter"`
+	NewColumns  string         `yaml:"newColumns"`
+	CSVFormulas string         `yaml:"csvFormulas"`
+	MaxRecords  int            `yaml:"maxRecords"`
+	MaxBytes    *bytesize.Size `yaml:"maxBytes"` // if nil, the format's default
+	MaxAge      time.Duration  `yaml:"maxAge"`
+}
+
+// DefaultConfig returns the settings for JSON Lines. Dir must still be set.
+func DefaultConfig() Config {
+	return Config{
+		Format:      JSONL,
+		Pattern:     "{table}.{ext}",
+		Append:      true,
+		Timestamp:   true,
+		DateFormat:  "yyyy-MM-dd'T'HH:mm:ss.fffK",
+		Timezone:    "UTC",
+		Delimiter:   ",",
+		NewColumns:  "rotate",
+		CSVFormulas: "guard",
+	}
+}
+
+// settings is a Config that has been checked and parsed.
+type settings struct {
+	Config
+	pattern   *safename.Pattern
+	dates     dateLayout
+	zone      *time.Location
+	delimiter rune
+	maxBytes  int64
+}
+
+// Validate returns a sink.KeyError for the first bad setting.
+func (c *Config) Validate() error {
+	_, err := c.parse()
+	return err
+}
+
+// Traits names the files of the archiver, so that no other one is given the same.
+func (c *Config) Traits(name string) sink.Traits {
+	table := safename.Element(cmp.Or(c.Table, name))
+	pattern := strings.NewReplacer("{table}", table, "{0}", table, "{ext}", c.Format).Replace(c.Pattern)
+	output := filepath.Join(string(c.Dir), pattern)
+	absolute, _ := filepath.Abs(output) // empty without a working directory
+	return sink.Traits{Output: cmp.Or(absolute, output)}
+}
+
+func (c *Config) parse() (*settings, error) {
+	s := &settings{Config: *c, maxBytes: 64 << 20}
+	if c.MaxBytes != nil {
+		s.maxBytes = int64(*c.MaxBytes)
+	} else if c.Format == JSON {
+		s.maxBytes = 4 << 20
+	}
+	s.delimiter, _ = utf8.DecodeRuneInString(c.Delimiter)
+	var badPattern, badDates, badZone error
+	s.pattern, badPattern = safename.Parse(c.Pattern, "table", "0", "ext", "id", "topic")
+	s.dates, badDates = parseDateLayout(c.DateFormat)
+	s.zone, badZone = time.LoadLocation(c.Timezone)
+	return s, cmp.Or(
+		require("dir", c.Dir != "", "must name the folder to write to"),
+		oneOf("format", c.Format, JSONL, JSON, CSV),
+		sink.Under("pattern", badPattern),
+		sink.Under("dateFormat", badDates),
+		require("timezone", badZone == nil, "must be UTC, Local or a zone such as Europe/Lisbon"),
+		require("delimiter", string(s.delimiter) == c.Delimiter && !strings.ContainsAny(c.Delimiter, "\"\r\n\x00\uFFFD"),
+			"must be one character, and no quote or line break"),
+		oneOf("newColumns", c.NewColumns, "rotate", "extra"),
+		oneOf("csvFormulas", c.CSVFormulas, "guard", "raw"),
+		require("maxRecords", c.MaxRecords >= 0, "must be a number of records, or 0 for no limit"),
+		require("maxBytes", s.maxBytes > 0 || s.maxBytes == 0 && c.Format != JSON,
+			"must be a size such as 64MiB, or 0 for no limit unless the format is json"),
+		require("maxAge", c.MaxAge >= 0, "must be a time such as 72h, or 0 to keep all files"),
+	)
+}
+
+func require(key string, ok bool, rule string) error {
+	if ok {
+		return nil
+	}
+	return sink.BadKey(key, "%s", rule)
+}
+
+func oneOf(key, value string, accepted ...string) error {
+	return require(key, slices.Contains(accepted, value), "must be one of "+strings.Join(accepted, ", "))
+}

@@ -1,0 +1,135 @@
+package file
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"mqttdb/archive/sink"
+	"mqttdb/internal/csvrow"
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
+)
+
+// encoder turns records into names and rows. What it returns is valid until its next record.
+type encoder struct {
+	*settings
+	csv     csvrow.Writer
+	headers map[string]*csvrow.Header // by their line, so that many files share one
+
+	object, line, date []byte
+	cells              []csvrow.Cell
+}
+
+func newEncoder(s *settings) encoder {
+	return encoder{
+		settings: s,
+		csv:      csvrow.Writer{Delimiter: s.delimiter, RawFormulas: s.CSVFormulas == "raw"},
+		headers:  map[string]*csvrow.Header{},
+	}
+}
+
+// appendName appends the name of the first part of the record's file.
+func (e *encoder) appendName(dst []byte, r sink.Record) []byte {
+	id := r.ID
+	if id == "" {
+		id = r.Topic
+	}
+	return e.pattern.Append(dst, r.Time.In(e.zone), e.Table, e.Table, e.Format, id, r.Topic)
+}
+
+// record returns the payload as a JSON object with the archiver's own keys at its end.
+func (e *encoder) record(r sink.Record) ([]byte, *sink.Reject) {
+	payload, reject := payloadObject(r)
+	if reject != nil {
+		return nil, reject
+	}
+	b := append(e.object[:0], payload[:len(payload)-1]...)
+	if e.Timestamp {
+		e.date = e.dates.append(e.date[:0], r.Time.In(e.zone))
+		b = jsondoc.AppendString(appendKey(b, payload, `_ts":`), string(e.date))
+	}
+	b = jsondoc.AppendString(appendKey(b, payload, `_topic":`), r.Topic)
+	if r.Own {
+		b = strconv.AppendUint(appendKey(b, payload, `_seq":`), r.Seq, 10)
+	}
+	if r.Meta != nil {
+		b = strconv.AppendUint(appendKey(b, payload, `_qos":`), uint64(r.Meta.QoS), 10)
+		b = strconv.AppendBool(appendKey(b, payload, `_dup":`), r.Meta.Dup)
+		b = strconv.AppendBool(appendKey(b, payload, `_retained":`), r.Meta.Retained)
+	}
+	e.object = append(b, '}')
+	return e.object, nil
+}
+
+func payloadObject(r sink.Record) (string, *sink.Reject) {
+	switch {
+	case r.Payload == "" && r.ID == "":
+		return "", &sink.Reject{Reason: "empty payload"}
+	case r.Payload == "":
+		return `{"_id":` + quote(r.ID) + `,"_deleted":true}`, nil
+	case r.Own:
+		return r.Payload, nil
+	}
+	value, err := jsondoc.Normalize([]byte(r.Payload))
+	switch {
+	case err == nil && value[0] == '{':
+		return value, nil
+	case err == nil:
+		return `{"_value":` + value + `}`, nil
+	case !utf8.ValidString(r.Payload):
+		return `{"_base64":"` + base64.StdEncoding.EncodeToString([]byte(r.Payload)) + `"}`, nil
+	case fault.CodeOf(err) == fault.TooLarge:
+		return "", &sink.Reject{Reason: "payload too deep: " + err.Error(), Dead: true}
+	}
+	return `{"_raw":` + quote(r.Payload) + `}`, nil
+}
+
+func quote(text string) string { return string(jsondoc.AppendString(nil, text)) }
+
+// appendKey appends a key, given from its underscore to its colon, with as many more underscores
+// as it takes to differ from the payload's keys.
+func appendKey(dst []byte, payload, key string) []byte {
+	if len(dst) > 1 {
+		dst = append(dst, ',')
+	}
+	dst = append(dst, '"')
+	if strings.Contains(payload, key) {
+		taken := map[int]bool{}
+		for other := range jsondoc.Members(payload) {
+			if more, ok := strings.CutSuffix(other[1:], key[:len(key)-1]); ok && strings.Trim(more, "_") == "" {
+				taken[len(more)] = true
+			}
+		}
+		for more := 0; taken[more]; more++ {
+			dst = append(dst, '_')
+		}
+	}
+	return append(dst, key...)
+}
+
+// row returns a record as its file holds it. For CSV it also returns the header that the row
+// needs, which is the given one if that will do.
+func (e *encoder) row(record []byte, header *csvrow.Header) ([]byte, *csvrow.Header) {
+	if e.Format != CSV {
+		return record, nil
+	}
+	if header == nil {
+		header = new(csvrow.Header)
+	}
+	e.cells = csvrow.Flatten(e.cells[:0], string(record))
+	if wider := header.For(e.cells, e.NewColumns == "rotate"); wider != header {
+		header = e.share(wider)
+	}
+	e.line = e.csv.AppendRow(e.line[:0], header, e.cells)
+	return e.line, header
+}
+
+func (e *encoder) share(header *csvrow.Header) *csvrow.Header {
+	line := string(e.csv.AppendHeader(nil, header))
+	if e.headers[line] == nil {
+		e.headers[line] = header
+	}
+	return e.headers[line]
+}
