@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"mqttdb/access"
+	"mqttdb/db"
 )
 
 // Message is one publication of the database. Topics are whole, with the instance name.
@@ -26,6 +27,10 @@ type Command struct {
 	User *access.User
 	// Sender is the transport's own note of where the command came from.
 	Sender any
+	// Extra is stored in the same commit as the command, if that is a write.
+	Extra []db.Op
+	// Again marks a command that was refused before, which is not reported a second time.
+	Again bool
 }
 
 // Outcome is the end of a command.
@@ -52,7 +57,7 @@ type Transport interface {
 	// Start begins to serve, and returns once it listens or has begun to connect.
 	Start(Handler) error
 	// Publish sends the messages in order and then settles the commands.
-	// Calls never overlap, and the slices are reused afterwards.
+	// Calls never overlap, may come before Start, and the slices are reused afterwards.
 	Publish(messages []Message, outcomes []Outcome)
 	// StopIntake returns once no call of Handle is under way and none will follow.
 	StopIntake()
