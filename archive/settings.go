@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
 )
 
 // Config is a set of archivers.
@@ -23,7 +24,7 @@ type Archiver struct {
 	Batch      int           `yaml:"batch"`
 	Flush      time.Duration `yaml:"flush"`
 	Drain      time.Duration `yaml:"drain"`
-	MaxPayload int64         `yaml:"maxPayload"`
+	MaxPayload bytesize.Size `yaml:"maxPayload"`
 	Publish    *Publish      `yaml:"publish"`
 	Heartbeat  Heartbeat     `yaml:"heartbeat"`
 	// Strict stops the archiver once it has saved a dead letter.
@@ -46,16 +47,16 @@ type Connection struct {
 // Source says what is archived. No Topics means every document of the database.
 type Source struct {
 	Connection    `yaml:",inline"`
-	Topics        []string `yaml:"topics"`
-	Start         string   `yaml:"start"`    // StartSnapshot or StartNow
-	Retained      string   `yaml:"retained"` // RetainedChanged, RetainedSkip or RetainedKeep
-	QoS           byte     `yaml:"qos"`
-	CleanStart    bool     `yaml:"cleanStart"` // drop the broker's session at the first connect
-	CleanSession  bool     `yaml:"-"`          // never keep a session
-	Will          *Will    `yaml:"will"`
-	ReceiveBuffer int      `yaml:"receiveBuffer"`
-	SpoolMax      int64    `yaml:"spoolMax"`
-	Meta          bool     `yaml:"meta"`
+	Topics        []string      `yaml:"topics"`
+	Start         string        `yaml:"start"`    // StartSnapshot or StartNow
+	Retained      string        `yaml:"retained"` // RetainedChanged, RetainedSkip or RetainedKeep
+	QoS           byte          `yaml:"qos"`
+	CleanStart    bool          `yaml:"cleanStart"` // drop the broker's session at the first connect
+	CleanSession  bool          `yaml:"-"`          // never keep a session
+	Will          *Will         `yaml:"will"`
+	ReceiveBuffer int           `yaml:"receiveBuffer"`
+	SpoolMax      bytesize.Size `yaml:"spoolMax"`
+	Meta          bool          `yaml:"meta"`
 }
 
 // What a new archiver of the own database does with the documents that exist already.

@@ -2,11 +2,11 @@ package sink
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
+
+	"mqttdb/internal/tlsconfig"
 )
 
 // Config is the settings of one sink.
@@ -75,25 +75,10 @@ type TLS struct {
 	Insecure bool `yaml:"insecure"`
 }
 
-// Load reads the files that t names.
-func (t TLS) Load() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: t.Insecure} //nolint:gosec // only if the user asks for it
-	if t.CA != "" {
-		pem, err := os.ReadFile(string(t.CA))
-		if err != nil {
-			return nil, Under("ca", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, BadKey("ca", "%s holds no certificate in PEM form", t.CA)
-		}
-	}
-	if t.Cert != "" || t.Key != "" {
-		pair, err := tls.LoadX509KeyPair(string(t.Cert), string(t.Key))
-		if err != nil {
-			return nil, BadKey("cert", "cert and key must name a matching pair of PEM files: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+// Options returns t as the MQTT client takes it.
+func (t TLS) Options() tlsconfig.Options {
+	return tlsconfig.Options{CA: string(t.CA), Cert: string(t.Cert), Key: string(t.Key), Insecure: t.Insecure}
 }
+
+// Load reads the files that t names.
+func (t TLS) Load() (*tls.Config, error) { return t.Options().Config() }

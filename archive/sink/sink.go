@@ -62,5 +62,7 @@ type Later struct {
 	Wait time.Duration
 }
 
+func (l Later) Unwrap() error { return l.error }
+
 // RetryAfter returns err with the wait that the other side asked for.
 func RetryAfter(err error, wait time.Duration) error { return Later{err, wait} }

@@ -1,0 +1,71 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"mqttdb/archive/sink"
+	"mqttdb/internal/mqttconn"
+	"mqttdb/internal/wildcard"
+)
+
+// forwarder publishes what has been archived.
+type forwarder struct {
+	*Publish
+	filters []string // of the source
+	broker  *mqttconn.Broker
+	conn    *mqttconn.Conn
+	log     *slog.Logger
+}
+
+func (p *pipeline) newForwarder(opts Options) (*forwarder, error) {
+	if p.Publish == nil {
+		return nil, nil
+	}
+	connection := p.Publish.options(opts.Home)
+	connection.ClientID = cmp.Or(connection.ClientID, newClientID())
+	broker, err := mqttconn.New(connection)
+	return &forwarder{Publish: p.Publish, filters: database(opts.Name).filters(p.Source), broker: broker, log: p.log}, err
+}
+
+// topic fills the wildcards of the topic to publish on with what the source's matched.
+func (f *forwarder) topic(source string) string {
+	filter, _ := firstMatch(f.filters, source)
+	parts, _ := wildcard.Capture(unshared(filter), source)
+	return fill(f.Topic, parts)
+}
+
+// send returns once the broker has the records.
+func (f *forwarder) send(ctx context.Context, records []sink.Record) (err error) {
+	if f == nil || len(records) == 0 {
+		return nil
+	}
+	if f.conn == nil || f.conn.Err() != nil {
+		f.close()
+		if f.conn, err = f.broker.Connect(ctx, nil); err != nil {
+			return err
+		}
+	}
+	defer func() {
+		if err != nil {
+			f.close()
+		}
+	}()
+	for _, record := range records {
+		topic := f.topic(record.Topic)
+		if topic == "" || len(topic) > maxTopicSize {
+			f.log.Warn("not published, as its topic would be empty or too long", "topic", record.Topic)
+		} else if err := f.conn.Publish(ctx, mqttconn.Message{Topic: topic, Payload: record.Payload, QoS: f.QoS, Retain: f.Retain}); err != nil {
+			return err
+		}
+	}
+	return f.conn.Flush(ctx)
+}
+
+func (f *forwarder) close() {
+	if f != nil && f.conn != nil {
+		f.conn.Close()
+		f.conn = nil
+	}
+}
