@@ -10,9 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/influxdata/line-protocol/v2/lineprotocol"
-	"github.com/tidwall/gjson"
-
 	"mqttdb/archive/sink"
 	"mqttdb/internal/jsondoc"
 )
@@ -25,24 +22,27 @@ func (e skipError) Error() string { return string(e) }
 // fatalError is a flaw whose policy is to stop the archiver.
 type fatalError struct{ error }
 
-// converter turns records into lines. Below the settings, its fields belong to the current record.
+var errPointSize = fmt.Errorf("point too large: its names and values have over %d bytes", maxPoint)
+
+// converter turns records into lines. One goroutine uses it at a time.
 type converter struct {
 	*Config
-	hints     map[string]Key // by name
-	timeKeys  []string
-	fixedTags []entry[string]
-	logger    *slog.Logger
+	hints       map[string]Key // by name
+	timeKeys    []string
+	fixedTags   []entry
+	measurement string // escaped
+	logger      *slog.Logger
 
-	encoder  lineprotocol.Encoder
+	// Of the current record:
 	topic    string
 	point    point
 	size     int
-	dedupeOn gjson.Result
+	dedupeOn string
 	err      error
 }
 
 func newConverter(c *Config, env sink.Env) *converter {
-	v := &converter{Config: c, hints: map[string]Key{}, timeKeys: c.TimeKeys, logger: env.Logger}
+	v := &converter{Config: c, hints: map[string]Key{}, timeKeys: c.TimeKeys, measurement: escapeMeasurement(c.Measurement), logger: env.Logger}
 	// In a document, a time that stays the same would make its revisions overwrite each other.
 	if c.TimeKeys == nil && !env.Own {
 		v.timeKeys = []string{"at", "ts", "time"}
@@ -52,7 +52,7 @@ func newConverter(c *Config, env sink.Env) *converter {
 		v.hints[keyName(name)] = hints
 	}
 	for name, value := range c.Tags {
-		v.fixedTags = append(v.fixedTags, entry[string]{cleanName(name), cleanTag(value), rankConfigured})
+		v.fixedTags = append(v.fixedTags, entry{cleanName(name), scalar{text: cleanTag(value)}, rankConfigured})
 	}
 	return v
 }
@@ -60,15 +60,15 @@ func newConverter(c *Config, env sink.Env) *converter {
 // appendLine adds the point of r to dst.
 func (v *converter) appendLine(dst []byte, r *sink.Record) ([]byte, error) {
 	v.point = point{tags: append(v.point.tags[:0], v.fixedTags...), fields: v.point.fields[:0], time: r.Time}
-	v.topic, v.size, v.dedupeOn, v.err = r.Topic, 0, gjson.Result{}, nil
+	v.topic, v.size, v.dedupeOn, v.err = r.Topic, 0, "", nil
 
 	isDocument := r.ID != "" && !v.EnvMode
 	if isDocument {
-		v.addOwn("doc_id", gjson.Result{Type: gjson.String, Str: r.ID}, Key{As: AsTag})
+		v.addOwn("doc_id", scalar{text: r.ID}, Key{As: AsTag})
 	}
 	switch {
 	case r.Payload == "" && isDocument:
-		v.addOwn("doc_deleted", gjson.Parse("true"), Key{As: AsField})
+		v.addOwn("doc_deleted", scalarOf("true"), Key{As: AsField})
 	case r.Payload == "":
 		return dst, skipError("empty payload")
 	case v.Mode == ModeJSON:
@@ -88,7 +88,7 @@ func (v *converter) appendLine(dst []byte, r *sink.Record) ([]byte, error) {
 	case len(v.point.fields) == 0:
 		return dst, skipError("no field to write")
 	}
-	return v.point.appendLine(dst, &v.encoder, v.Measurement)
+	return v.point.appendLine(dst, v.measurement)
 }
 
 func (v *converter) readObject(r *sink.Record, isDocument bool) {
@@ -98,33 +98,34 @@ func (v *converter) readObject(r *sink.Record, isDocument bool) {
 			return
 		}
 	}
-	var when gjson.Result
-	whenIndex := len(v.timeKeys)
-	gjson.Parse(object).ForEach(func(key, value gjson.Result) bool {
-		if v.DedupeOn != "" && key.Str == v.DedupeOn {
-			v.dedupeOn = value
+	when, whenIndex := "", len(v.timeKeys)
+	for key, value := range jsondoc.Members(object) {
+		if value == "null" {
+			continue
 		}
-		switch i := slices.Index(v.timeKeys, key.Str); {
-		case value.Type == gjson.Null, isDocument && key.Str == "_id":
-		case isDocument && key.Str == "_rev":
-			v.addOwn("doc_rev", value, Key{As: AsField, Type: typeInt})
+		if key = unquote(key); v.DedupeOn != "" && key == v.DedupeOn {
+			v.dedupeOn = dedupeValue(value)
+		}
+		switch i := slices.Index(v.timeKeys, key); {
+		case isDocument && key == "_id":
+		case isDocument && key == "_rev":
+			v.addOwn("doc_rev", scalarOf(value), Key{As: AsField, Type: typeInt})
 		case i < 0:
-			as, rest := unmark(key.Str)
+			as, rest := unmark(key)
 			v.walk(place{as: as}, rest, value)
 		case i < whenIndex:
 			when, whenIndex = value, i
 		}
-		return v.err == nil
-	})
-	if v.DedupeOn != "" && v.dedupeOn.Type == gjson.Null {
+	}
+	if v.DedupeOn != "" && v.dedupeOn == "" {
 		v.flaw(PolicyLog, "the key of dedupeOn is missing", v.DedupeOn)
 	}
 	switch {
-	case v.err != nil || !when.Exists():
-	case v.EnvMode && when.Type != gjson.String:
+	case v.err != nil || when == "":
+	case v.EnvMode && when[0] != '"':
 		v.flaw(v.CastFailure, "cast failure: a time must be RFC 3339 text", v.timeKeys[whenIndex])
 	default:
-		v.point.time, v.err = parseTime(when, v.TimeUnit)
+		v.point.time, v.err = scalarOf(when).toTime(v.TimeUnit)
 	}
 }
 
@@ -134,14 +135,14 @@ func (v *converter) readSingle(key string, isBool bool, payload string) {
 		v.err = errors.New("not text: the payload is not valid UTF-8")
 		return
 	}
-	name, value := keyName(key), gjson.Result{Type: gjson.String, Str: payload}
+	name, value := keyName(key), scalar{text: payload}
 	hints := v.hints[name]
 	if hints.As == AsDrop && !v.EnvMode {
 		return
 	}
 	if isBool {
 		hints.Type = typeBool
-	} else if _, err := toFloat(value); hints.Type == "" && !v.EnvMode && !errors.Is(err, errCast) {
+	} else if _, err := value.toFloat(); hints.Type == "" && !v.EnvMode && !errors.Is(err, errCast) {
 		hints.Type = typeFloat
 	}
 	v.leaf(place{as: AsField, reserved: reserved(name)}, name, hints, value)
@@ -154,40 +155,46 @@ type place struct {
 	reserved bool
 }
 
-func (v *converter) walk(at place, key string, value gjson.Result) {
+func (v *converter) walk(at place, key, json string) {
+	if v.err != nil {
+		return
+	}
 	level := keyName(key)
 	name := at.prefix + level
 	if v.size += len(name); v.size > maxPoint {
-		v.err = fmt.Errorf("point too large: its names and values have over %d bytes", maxPoint)
-		return
+		v.err = errPointSize
 	}
 	hints := v.hints[name]
 	at.as = cmp.Or(at.as, hints.As)
 	at.reserved = at.reserved || reserved(level)
 	switch {
-	case at.as == AsDrop, value.Type == gjson.Null:
-	case value.Type != gjson.JSON:
-		v.size += len(value.Raw)
-		v.leaf(at, name, hints, value)
+	case at.as == AsDrop, json == "null":
+	case json[0] == '{':
+		at.enter(name, level)
+		for key, value := range jsondoc.Members(json) {
+			v.walk(at, unquote(key), value)
+		}
+	case json[0] == '[':
+		at.enter(name, level)
+		index := 0
+		for value := range jsondoc.Elements(json) {
+			v.walk(at, strconv.Itoa(index), value)
+			index++
+		}
 	default:
-		v.descend(at, name, level, value)
+		v.size += len(json)
+		v.leaf(at, name, hints, scalarOf(json))
 	}
 }
 
-func (v *converter) descend(at place, name, level string, container gjson.Result) {
+// enter goes one level down. An empty level, as a bare mark leaves, adds no dot.
+func (at *place) enter(name, level string) {
 	if level != "" {
 		at.prefix = name + "."
 	}
-	container.ForEach(func(key, value gjson.Result) bool {
-		if key.Type == gjson.Number {
-			key.Str = strconv.Itoa(int(key.Num))
-		}
-		v.walk(at, key.Str, value)
-		return v.err == nil
-	})
 }
 
-func (v *converter) leaf(at place, name string, hints Key, value gjson.Result) {
+func (v *converter) leaf(at place, name string, hints Key, value scalar) {
 	switch {
 	case at.as == "" && v.Unmarked != AsField:
 		v.flaw(v.Unmarked, "a key is neither a field nor a tag: mark it with f_ or t_, or give it a hint", name)
@@ -201,7 +208,7 @@ func (v *converter) leaf(at place, name string, hints Key, value gjson.Result) {
 }
 
 // addOwn adds what the database says of a document. Hints apply to it as to any key.
-func (v *converter) addOwn(name string, value gjson.Result, defaults Key) {
+func (v *converter) addOwn(name string, value scalar, defaults Key) {
 	hints := v.hints[name]
 	hints.Type = cmp.Or(hints.Type, defaults.Type)
 	if as := cmp.Or(hints.As, defaults.As); as != AsDrop {
@@ -209,15 +216,15 @@ func (v *converter) addOwn(name string, value gjson.Result, defaults Key) {
 	}
 }
 
-func (v *converter) add(name, as string, hints Key, value gjson.Result, rank rank) {
+func (v *converter) add(name, as string, hints Key, value scalar, rank rank) {
 	written := cleanName(cmp.Or(hints.Rename, name))
 	if as == AsTag {
-		v.point.tags = append(v.point.tags, entry[string]{written, cleanTag(toText(value, v.EnvMode)), rank})
+		v.point.tags = append(v.point.tags, entry{written, scalar{text: cleanTag(value.toText(v.EnvMode))}, rank})
 		return
 	}
-	switch field, err := cast(value, hints.Type, v.EnvMode); {
+	switch field, err := value.cast(hints.Type, v.EnvMode); {
 	case err == nil:
-		v.point.fields = append(v.point.fields, entry[lineprotocol.Value]{written, field, rank})
+		v.point.fields = append(v.point.fields, entry{written, field, rank})
 	case errors.Is(err, errCast):
 		v.flaw(v.CastFailure, "cast failure: a value is no "+cmp.Or(hints.Type, typeFloat), name)
 	}

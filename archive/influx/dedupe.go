@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"github.com/tidwall/gjson"
 )
 
 const remembered = 100_000
@@ -23,13 +22,17 @@ func newSightings() (sightings, error) {
 	return sightings{first}, err
 }
 
-// repeats reports whether a record other than the one of this time had the value.
-func (s sightings) repeats(value gjson.Result, at time.Time) bool {
-	text := value.Raw
-	if value.Type == gjson.Number && strings.ContainsAny(text, ".eE") { // 1.0 is 1
-		text = strconv.FormatFloat(value.Num, 'f', -1, 64)
+// dedupeValue spells equal JSON values alike, 1.0 as 1.
+func dedupeValue(json string) string {
+	if v := scalarOf(json); v.kind == kindNumber && strings.ContainsAny(json, ".eE") {
+		return strconv.FormatFloat(v.number(), 'f', -1, 64)
 	}
-	sum := sha256.Sum256([]byte(text))
+	return json
+}
+
+// repeats reports whether a record other than the one of this time had the value.
+func (s sightings) repeats(value string, at time.Time) bool {
+	sum := sha256.Sum256([]byte(value))
 	key := [16]byte(sum[:])
 	first, seen := s.first.Get(key)
 	if !seen {

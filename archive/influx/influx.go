@@ -3,39 +3,29 @@ package influx
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"mqttdb/archive/sink"
 )
 
-// fullRequest is the size of lines from which the rest of a batch goes into another request.
-const fullRequest = 2 << 20
-
+// writer keeps its place in a batch over a failed Write. Otherwise a server that limits
+// its request rate could keep a batch with many refused lines from ever ending.
 type writer struct {
 	converter *converter
 	server    *server
 	sightings sightings
-	progress  progress
-	text      []byte // the lines of the latest request
-}
 
-// progress is how far a batch has come. It outlasts a failed Write, or a server that
-// limits its request rate could keep a batch with many refused lines from ever ending.
-type progress struct {
-	first, last time.Time // identify the batch
-	converted   int
-	unsent      [][]line // a stack of requests
-	result      sink.Result
+	first    time.Time // identifies the batch
+	done     int       // of its records
+	rejects  []sink.Reject
+	current  *part
+	ahead    *part
+	foreseen []sink.Record
 }
-
-// line locates the point of a record in writer.text.
-type line struct{ record, start, end int }
 
 // New implements sink.Config.
 func (c *Config) New(env sink.Env) (sink.Sink, error) {
@@ -65,77 +55,52 @@ func (w *writer) Preview(r sink.Record) (string, error) {
 	return strings.TrimSuffix(string(text), "\n"), err
 }
 
-func (w *writer) Write(ctx context.Context, batch []sink.Record) (sink.Result, error) {
-	if len(batch) == 0 {
-		return sink.Result{}, nil
+func (w *writer) Foresee(next []sink.Record) { w.foreseen = next }
+
+func (w *writer) Write(ctx context.Context, batch []sink.Record) (result sink.Result, err error) {
+	defer w.Foresee(nil)
+	if len(batch) > 0 && !batch[0].Time.Equal(w.first) {
+		w.first, w.done, w.rejects = batch[0].Time, 0, nil
 	}
-	p := &w.progress
-	if first, last := batch[0].Time, batch[len(batch)-1].Time; !first.Equal(p.first) || !last.Equal(p.last) {
-		*p = progress{first: first, last: last}
-	}
-	for {
-		if err := w.send(ctx); err != nil {
-			return sink.Result{}, err
+	for w.done < len(batch) && result.Fatal == nil {
+		p := w.partOf(batch[w.done:])
+		if err := w.sendAndPrepare(ctx, p, batch[w.done+p.count:]); err != nil {
+			return sink.Result{}, fmt.Errorf("writing to InfluxDB: %w", err)
 		}
-		if p.converted == len(batch) || p.result.Fatal != nil {
-			break
+		for _, reject := range p.rejects {
+			reject.Index += w.done
+			w.rejects = append(w.rejects, reject)
 		}
-		w.convert(batch)
+		if w.done += p.count; p.fatal != nil {
+			result.Fatal, result.Done = p.fatal, w.done
+		}
 	}
-	result := p.result
-	*p = progress{}
+	result.Rejects, w.done, w.rejects, w.current = w.rejects, 0, nil, nil
 	slices.SortFunc(result.Rejects, func(a, b sink.Reject) int { return a.Index - b.Index })
 	return result, nil
 }
 
-// convert prepares the next request.
-func (w *writer) convert(batch []sink.Record) {
-	p := &w.progress
-	lines := make([]line, 0, len(batch)-p.converted)
-	w.text = w.text[:0]
-	for ; p.converted < len(batch) && len(w.text) < fullRequest && p.result.Fatal == nil; p.converted++ {
-		r := &batch[p.converted]
-		text, err := w.converter.appendLine(w.text, r)
-		if value := w.converter.dedupeOn; err == nil && value.Type != gjson.Null && w.sightings.repeats(value, r.Time) {
-			err = skipError("duplicate: its value for dedupeOn was seen before")
-		}
-		if err != nil {
-			p.reject(p.converted, err)
-			continue
-		}
-		lines = append(lines, line{p.converted, len(w.text), len(text)})
-		w.text = text
+// partOf returns the part that the records begin with.
+func (w *writer) partOf(records []sink.Record) *part {
+	switch {
+	case w.current.begins(records):
+	case w.ahead.begins(records):
+		w.current, w.ahead = w.ahead, nil
+	default:
+		w.current, w.ahead = w.prepare(records), nil
 	}
-	if len(lines) > 0 {
-		p.unsent = append(p.unsent, lines)
-	}
+	return w.current
 }
 
-// send makes the prepared requests. It halves a refused one until the lines at fault stand alone.
-func (w *writer) send(ctx context.Context) error {
-	p := &w.progress
-	for len(p.unsent) > 0 {
-		lines := p.unsent[len(p.unsent)-1]
-		err := w.server.write(ctx, w.text[lines[0].start:lines[len(lines)-1].end])
-		if err != nil && !refused(err) {
-			return fmt.Errorf("writing to InfluxDB: %w", err)
-		}
-		p.unsent = p.unsent[:len(p.unsent)-1]
-		switch half := len(lines) / 2; {
-		case err == nil:
-		case half == 0:
-			p.reject(lines[0].record, fmt.Errorf("refused by InfluxDB: %w", err))
-		default:
-			p.unsent = append(p.unsent, lines[half:], lines[:half])
-		}
+// sendAndPrepare sends p, and uses the wait to prepare what follows it.
+func (w *writer) sendAndPrepare(ctx context.Context, p *part, following []sink.Record) error {
+	if len(following) == 0 {
+		following = w.foreseen
 	}
-	return nil
-}
-
-func (p *progress) reject(record int, err error) {
-	_, skipped := errors.AsType[skipError](err)
-	p.result.Rejects = append(p.result.Rejects, sink.Reject{Index: record, Reason: err.Error(), Dead: !skipped})
-	if errors.As(err, new(fatalError)) {
-		p.result.Fatal, p.result.Done = err, record+1
+	if w.ahead == nil && len(following) > 0 && p.fatal == nil {
+		var preparing sync.WaitGroup
+		preparing.Go(func() { w.ahead = w.prepare(following) })
+		defer preparing.Wait()
 	}
+	return p.send(ctx, w.server)
 }

@@ -3,6 +3,7 @@ package influx
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const reservedNames = "time, _field or _measurement"
@@ -11,28 +12,66 @@ func reserved(name string) bool { return name == "time" || name == "_field" || n
 
 func isControl(c rune) bool { return c < ' ' || c == 0x7f }
 
+// class is a set of bytes that need care. Most text has none, and is passed on as it is.
+type class uint8
+
+const (
+	separator class = 1 << iota // escaped in names and tag values
+	inString                    // escaped in string fields
+	unclean                     // may be replaced in names and tag values
+	respelled                   // may be changed in a key
+)
+
+var classes = func() (table [256]class) {
+	for c := range rune(len(table)) {
+		mark := func(class class, applies bool) {
+			if applies {
+				table[c] |= class
+			}
+		}
+		mark(separator, strings.ContainsRune(",= ", c))
+		mark(inString, strings.ContainsRune("\"\\\n\r\t", c))
+		mark(unclean, isControl(c) || c == '\\')
+		mark(respelled, c >= utf8.RuneSelf || respell(c) != c)
+	}
+	return table
+}()
+
+func has(text string, wanted class) bool {
+	var found class
+	for i := range len(text) {
+		found |= classes[text[i]]
+	}
+	return found&wanted != 0
+}
+
 // keyName turns a message's key into one level of a name.
 func keyName(key string) string {
-	return strings.Map(func(c rune) rune {
-		if c == '=' || c == '#' || isControl(c) {
-			return '_'
-		}
-		return unicode.ToLower(c)
-	}, key)
+	if !has(key, respelled) {
+		return key
+	}
+	return strings.Map(respell, key)
+}
+
+func respell(c rune) rune {
+	if c == '=' || c == '#' || isControl(c) {
+		return '_'
+	}
+	return unicode.ToLower(c)
 }
 
 // cleanTag replaces what line protocol cannot carry in a tag value.
 func cleanTag(text string) string {
-	text = strings.Map(func(c rune) rune {
-		if isControl(c) {
-			return '_'
-		}
-		return c
-	}, text)
-	if head, ok := strings.CutSuffix(text, `\`); ok {
-		return head + "_"
+	if !has(text, unclean) {
+		return text
 	}
-	return text
+	clean := []byte(text)
+	for i, c := range clean {
+		if isControl(rune(c)) || c == '\\' && i == len(clean)-1 {
+			clean[i] = '_'
+		}
+	}
+	return string(clean)
 }
 
 // In a field's name, a backslash would cancel the one that escapes the next character.
@@ -40,10 +79,10 @@ var ambiguousEscapes = strings.NewReplacer(`\,`, "_,", `\ `, "_ ", `\=`, "_=")
 
 // cleanName replaces what line protocol cannot carry in a name.
 func cleanName(name string) string {
-	if name = cleanTag(name); strings.Contains(name, `\`) {
-		return ambiguousEscapes.Replace(name)
+	if !has(name, unclean) {
+		return name
 	}
-	return name
+	return ambiguousEscapes.Replace(cleanTag(name))
 }
 
 // unmark splits a top-level key into what its mark makes it, if it has one, and the rest.

@@ -1,14 +1,11 @@
 package influx
 
 import (
-	"cmp"
 	"fmt"
-	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/influxdata/line-protocol/v2/lineprotocol"
 )
 
 const (
@@ -27,56 +24,93 @@ const (
 	rankConfigured
 )
 
-type entry[V any] struct {
-	name  string
-	value V
-	rank  rank
+// entry is a tag or a field. Its name has been through cleanName, and a tag's text through cleanTag.
+type entry struct {
+	name string
+	scalar
+	rank rank
 }
 
 type point struct {
-	tags   []entry[string]
-	fields []entry[lineprotocol.Value]
-	time   time.Time
+	tags, fields []entry
+	time         time.Time
 }
 
-// winners yields one value for each name, in the order of the names.
-func winners[V any](entries []entry[V]) iter.Seq2[string, V] {
-	slices.SortStableFunc(entries, func(a, b entry[V]) int {
-		return cmp.Or(strings.Compare(a.name, b.name), int(a.rank-b.rank))
-	})
-	return func(yield func(string, V) bool) {
-		for i, e := range entries {
-			if i+1 < len(entries) && entries[i+1].name == e.name {
-				continue
-			}
-			if !yield(e.name, e.value) {
-				return
-			}
+// winners sorts the entries by name and keeps one of each.
+func winners(entries []entry) []entry {
+	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	kept := entries[:0]
+	for _, e := range entries {
+		if last := len(kept) - 1; last < 0 || kept[last].name != e.name {
+			kept = append(kept, e)
+		} else if e.rank >= kept[last].rank {
+			kept[last] = e
 		}
 	}
+	return kept
 }
 
-// appendLine adds p to dst as one line of line protocol.
-func (p *point) appendLine(dst []byte, encoder *lineprotocol.Encoder, measurement string) ([]byte, error) {
-	encoder.SetBuffer(dst)
-	encoder.StartLine(measurement)
-	for name, value := range winners(p.tags) {
-		if value != "" {
-			encoder.AddTag(name, value)
+// mayRepeat spares the fields of a usual point from being sorted.
+func mayRepeat(entries []entry) bool {
+	const few = 16
+	for i := range entries {
+		if i > few || slices.ContainsFunc(entries[:i], func(e entry) bool { return e.name == entries[i].name }) {
+			return true
 		}
 	}
-	if size := len(encoder.Bytes()) - len(dst); size > maxSeriesKey {
+	return false
+}
+
+// appendLine adds p to dst as one line of line protocol. InfluxData's encoder would take as long
+// as the server needs to store the line, so its strict decoder checks this one in the tests instead.
+func (p *point) appendLine(dst []byte, escapedMeasurement string) ([]byte, error) {
+	line := append(dst, escapedMeasurement...) //nolint:gocritic // dst is returned as it was after an error
+	for _, tag := range winners(p.tags) {
+		if tag.text != "" {
+			line = appendEscaped(append(line, ','), tag.name, separator)
+			line = appendEscaped(append(line, '='), tag.text, separator)
+		}
+	}
+	if size := len(line) - len(dst); size > maxSeriesKey {
 		return dst, fmt.Errorf("point too large: its measurement and tags have %d bytes, and the limit is %d", size, maxSeriesKey)
 	}
-	for name, value := range winners(p.fields) {
-		if value.Kind() == lineprotocol.String && len(value.BytesV()) > maxString {
-			return dst, fmt.Errorf("point too large: field %.60s has %d bytes, and the limit is %d", name, len(value.BytesV()), maxString)
+	before := byte(' ')
+	if mayRepeat(p.fields) {
+		p.fields = winners(p.fields)
+	}
+	for _, field := range p.fields {
+		if len(field.text) > maxString {
+			return dst, fmt.Errorf("point too large: field %.60s has %d bytes, and the limit is %d", field.name, len(field.text), maxString)
 		}
-		encoder.AddField(name, value)
+		line = append(appendEscaped(append(line, before), field.name, separator), '=')
+		switch field.kind {
+		case kindString:
+			line = append(appendEscaped(append(line, '"'), field.text, inString), '"')
+		case kindInt:
+			line = append(append(line, field.text...), 'i')
+		default:
+			line = append(line, field.text...)
+		}
+		before = ','
 	}
-	encoder.EndLine(p.time)
-	if err := encoder.Err(); err != nil {
-		return dst, fmt.Errorf("not valid in line protocol: %.200s", err)
+	return append(strconv.AppendInt(append(line, ' '), p.time.UnixNano(), 10), '\n'), nil
+}
+
+var escapeMeasurement = strings.NewReplacer(",", `\,`, " ", `\ `).Replace
+
+// appendEscaped puts a backslash before each byte of the class.
+func appendEscaped(dst []byte, text string, escaped class) []byte {
+	if !has(text, escaped) {
+		return append(dst, text...)
 	}
-	return encoder.Bytes(), nil
+	for _, c := range []byte(text) {
+		if classes[c]&escaped != 0 {
+			dst = append(dst, '\\')
+			if i := strings.IndexByte("\n\r\t", c); i >= 0 {
+				c = "nrt"[i]
+			}
+		}
+		dst = append(dst, c)
+	}
+	return dst
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -21,7 +22,6 @@ type server struct {
 	base               *url.URL
 	username, password string
 	version            string // auto until the server has told it
-	zipper             *gzip.Writer
 }
 
 func newServer(c *Config) (*server, error) {
@@ -43,7 +43,7 @@ func refused(err error) bool {
 		!strings.Contains(err.Error(), "either orgID or org")
 }
 
-func (s *server) write(ctx context.Context, lines []byte) error {
+func (s *server) write(ctx context.Context, zipped []byte) error {
 	if s.version == auto {
 		if err := s.askVersion(ctx); err != nil {
 			return err
@@ -53,7 +53,7 @@ func (s *server) write(ctx context.Context, lines []byte) error {
 	if authorization := s.authorization(); authorization != "" {
 		header.Set("Authorization", authorization)
 	}
-	_, err := s.client.Do(ctx, http.MethodPost, s.writeURL(), header, s.zip(lines))
+	_, err := s.client.Do(ctx, http.MethodPost, s.writeURL(), header, zipped)
 	if err != nil && !refused(err) {
 		s.version = s.config.Version // the ping may have reached only a proxy, or the server is being replaced
 	}
@@ -109,14 +109,17 @@ func (s *server) authorization() string {
 	return "Token " + cmp.Or(token, login)
 }
 
-// zip returns a new buffer each time, as net/http may still read the last one after an early answer.
-func (s *server) zip(lines []byte) []byte {
-	if s.zipper == nil {
-		s.zipper, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
-	}
+var zippers = sync.Pool{New: func() any {
+	zipper, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
+	return zipper
+}}
+
+func zip(lines []byte) []byte {
+	zipper := zippers.Get().(*gzip.Writer)
+	defer zippers.Put(zipper)
 	zipped := bytes.NewBuffer(make([]byte, 0, len(lines)/4))
-	s.zipper.Reset(zipped)
-	_, _ = s.zipper.Write(lines) // a bytes.Buffer takes everything
-	_ = s.zipper.Close()
+	zipper.Reset(zipped)
+	_, _ = zipper.Write(lines) // a bytes.Buffer takes everything
+	_ = zipper.Close()
 	return zipped.Bytes()
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/influxdata/line-protocol/v2/lineprotocol"
 	"github.com/tidwall/gjson"
 )
 
@@ -25,102 +24,134 @@ var (
 	errMissing = errors.New("no reading") // nan or inf, which sensors send in place of a value
 )
 
-// cast turns a JSON string, number or boolean into a field of the given type, or else of its own.
-func cast(v gjson.Result, to string, envMode bool) (lineprotocol.Value, error) {
+type kind uint8
+
+const (
+	kindString kind = iota
+	kindNumber
+	kindInt // only as the result of a cast
+	kindBool
+)
+
+// scalar is a value as text, so that numbers keep their digits and mostly need no parsing.
+type scalar struct {
+	text string
+	kind kind
+}
+
+// scalarOf takes a JSON string, number or boolean. Anything else counts as its JSON text.
+func scalarOf(json string) scalar {
+	switch json[0] {
+	case '"':
+		return scalar{unquote(json), kindString}
+	case 't', 'f':
+		return scalar{json, kindBool}
+	case '{', '[':
+		return scalar{json, kindString}
+	}
+	return scalar{json, kindNumber}
+}
+
+func unquote(json string) string {
+	if strings.IndexByte(json, '\\') < 0 {
+		return json[1 : len(json)-1]
+	}
+	return gjson.Parse(json).Str
+}
+
+// cast returns v as a field of the given type, or else of its own.
+func (v scalar) cast(to string, envMode bool) (scalar, error) {
 	switch {
 	case to == typeInt:
-		n, err := toInt(v)
-		return lineprotocol.IntValue(n), err
-	case to == typeFloat, to == typeDouble, to == "" && v.Type == gjson.Number:
-		return toFloat(v)
-	case to == typeBool, to == "" && v.IsBool():
-		b, err := toBool(v)
-		return lineprotocol.BoolValue(b), err
+		n, err := v.toInt()
+		return scalar{strconv.FormatInt(n, 10), kindInt}, err
+	case to == typeFloat, to == typeDouble, to == "" && v.kind == kindNumber:
+		text, err := v.toFloat()
+		return scalar{text, kindNumber}, err
+	case to == typeBool:
+		b, err := v.toBool()
+		return scalar{strconv.FormatBool(b), kindBool}, err
+	case to == typeString:
+		return scalar{v.toText(envMode), kindString}, nil
 	}
-	value, ok := lineprotocol.StringValue(toText(v, envMode))
-	if !ok {
-		return value, errCast
-	}
-	return value, nil
+	return v, nil
 }
 
 // toText keeps a number's digits. mqtt2influxdb prints a float64 instead, as in 1.234567e+06.
-func toText(v gjson.Result, envMode bool) string {
+func (v scalar) toText(envMode bool) string {
+	if v.kind == kindNumber && envMode {
+		return fmt.Sprint(v.number())
+	}
+	return v.text
+}
+
+// number is infinite for a number beyond float64.
+func (v scalar) number() float64 {
+	f, _ := strconv.ParseFloat(v.text, 64)
+	return f
+}
+
+func (v scalar) hasExponent() bool {
+	return strings.IndexByte(v.text, 'e') >= 0 || strings.IndexByte(v.text, 'E') >= 0
+}
+
+// decimal spells a number without an exponent.
+func (v scalar) decimal() string {
+	if v.hasExponent() {
+		return strconv.FormatFloat(v.number(), 'f', -1, 64)
+	}
+	return v.text
+}
+
+// digits returns what there is to parse, with booleans as 1 and 0.
+func (v scalar) digits() string {
 	switch {
-	case v.Type == gjson.String:
-		return v.Str
-	case v.Type == gjson.Number && envMode:
-		return fmt.Sprint(v.Num)
+	case v.kind != kindBool:
+		return strings.TrimSpace(v.text)
+	case v.text == "true":
+		return "1"
 	}
-	return v.Raw
+	return "0"
 }
 
-func toInt(v gjson.Result) (int64, error) {
-	switch v.Type {
-	case gjson.String:
-		return parseInt(strings.TrimSpace(v.Str))
-	case gjson.Number:
-		return round(plainDecimal(v))
+// toInt rounds by the digits, since a float64 has only 53 bits. Halves go away from zero.
+func (v scalar) toInt() (int64, error) {
+	whole, fraction := v.digits(), ""
+	if v.kind == kindNumber {
+		whole, fraction, _ = strings.Cut(v.decimal(), ".")
 	}
-	return v.Int(), nil
-}
-
-func parseInt(text string) (int64, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return 0, errCast
-	}
-	return n, nil
-}
-
-// round works on the digits, since a float64 has only 53 bits. Halves go away from zero.
-func round(decimal string) (int64, error) {
-	whole, fraction, _ := strings.Cut(decimal, ".")
-	n, err := parseInt(whole)
-	switch {
-	case err != nil || fraction < "5":
-		return n, err
-	case n == math.MinInt64 || n == math.MaxInt64:
+	switch n, err := strconv.ParseInt(whole, 10, 64); {
+	case err == nil && fraction < "5":
+		return n, nil
+	case err != nil || n == math.MinInt64 || n == math.MaxInt64:
 		return 0, errCast
 	case whole[0] == '-':
 		return n - 1, nil
+	default:
+		return n + 1, nil
 	}
-	return n + 1, nil
 }
 
-// plainDecimal spells a number without an exponent.
-func plainDecimal(number gjson.Result) string {
-	if strings.ContainsAny(number.Raw, "eE") {
-		return strconv.FormatFloat(number.Num, 'f', -1, 64)
+func (v scalar) toFloat() (string, error) {
+	const surelyInRange = 24 // digits
+	if v.kind == kindNumber && len(v.text) <= surelyInRange && !v.hasExponent() {
+		return v.text, nil
 	}
-	return number.Raw
-}
-
-func toFloat(v gjson.Result) (value lineprotocol.Value, err error) {
-	f := v.Float()
-	if v.Type == gjson.String {
-		if f, err = strconv.ParseFloat(strings.TrimSpace(v.Str), 64); err != nil {
-			return value, errCast
-		}
-	}
-	value, finite := lineprotocol.FloatValue(f)
+	f, err := strconv.ParseFloat(v.digits(), 64)
 	switch {
-	case finite:
-		return value, nil
-	case v.Type == gjson.String:
-		return value, errMissing
+	case err != nil:
+		return "", errCast
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return "", errMissing
 	}
-	return value, errCast
+	return strconv.FormatFloat(f, 'g', -1, 64), nil
 }
 
-func toBool(v gjson.Result) (bool, error) {
-	switch {
-	case v.IsBool():
-		return v.Bool(), nil
-	case v.Type == gjson.Number && v.Num >= 0:
-		return v.Num >= 0.1, nil
+func (v scalar) toBool() (bool, error) {
+	if v.kind == kindNumber && v.number() >= 0 {
+		return v.number() >= 0.1, nil
 	}
-	switch strings.ToLower(strings.TrimSpace(v.Str)) {
+	switch strings.ToLower(v.digits()) {
 	case "1", "t", "true", "on", "online":
 		return true, nil
 	case "0", "f", "false", "off", "offline":
@@ -129,34 +160,26 @@ func toBool(v gjson.Result) (bool, error) {
 	return false, errCast
 }
 
-// parseTime reads RFC 3339 text, or a number of units since 1970.
-func parseTime(v gjson.Result, unit string) (time.Time, error) {
-	switch v.Type {
-	case gjson.String:
-		// RFC 3339 allows lower case, and a space for the T.
-		t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(v.Str, " ", "T", 1)))
-		if err != nil {
-			break
-		}
-		if !time.Unix(0, t.UnixNano()).Equal(t) {
-			return t, errTimeRange(v)
-		}
-		return t, nil
-	case gjson.Number:
+// toTime reads RFC 3339 text, or a number of units since 1970.
+func (v scalar) toTime(unit string) (time.Time, error) {
+	if v.kind == kindNumber {
 		if unit == auto {
-			unit = epochUnit(math.Abs(v.Num))
+			unit = epochUnit(math.Abs(v.number()))
 		}
-		since, err := time.ParseDuration(plainDecimal(v) + unit) // exact, unlike a float64
+		if since, err := time.ParseDuration(v.decimal() + unit); err == nil { // exact, unlike a float64
+			return time.Unix(0, int64(since)), nil
+		}
+	} else {
+		// RFC 3339 allows lower case, and a space for the T.
+		t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(v.text, " ", "T", 1)))
 		if err != nil {
-			return time.Time{}, errTimeRange(v)
+			return t, fmt.Errorf("unreadable time: %.60q is not like 2026-01-31T12:00:00Z (RFC 3339, with a zone)", v.text)
 		}
-		return time.Unix(0, int64(since)), nil
+		if time.Unix(0, t.UnixNano()).Equal(t) {
+			return t, nil
+		}
 	}
-	return time.Time{}, fmt.Errorf("unreadable time: %.60s is not like \"2026-01-31T12:00:00Z\" (RFC 3339, with a zone)", v.Raw)
-}
-
-func errTimeRange(v gjson.Result) error {
-	return fmt.Errorf("time out of range: %.60s is not within the years 1678 to 2261", v.Raw)
+	return time.Time{}, fmt.Errorf("time out of range: %.60s is not within the years 1678 to 2261", v.text)
 }
 
 func epochUnit(size float64) string {
