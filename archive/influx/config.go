@@ -104,9 +104,9 @@ func (c *Config) Validate() error {
 	case strings.HasPrefix(c.Measurement, "#"):
 		return sink.BadKey("measurement", "must not start with #, which makes each line a comment")
 	case cleanName(c.Measurement) != c.Measurement:
-		return sink.BadKey("measurement", "must not hold a control character, or a backslash at its end or before a comma, space or =")
-	case strings.ContainsFunc(c.Token+c.Password, isControl):
-		return sink.BadKey("token", "neither token nor password may hold a line break or other control character")
+		return sink.BadKey("measurement", "must not hold a control character, or a backslash at its end or before a comma, space, quote or =")
+	case strings.ContainsFunc(c.Token, isControl):
+		return sink.BadKey("token", "must not hold a line break or other control character")
 	case c.Timeout <= 0:
 		return sink.BadKey("timeout", "must be more than 0")
 	case c.Retries < 0:

@@ -74,8 +74,8 @@ func cleanTag(text string) string {
 	return string(clean)
 }
 
-// In a field's name, a backslash would cancel the one that escapes the next character.
-var ambiguousEscapes = strings.NewReplacer(`\,`, "_,", `\ `, "_ ", `\=`, "_=")
+// In a field's name, a backslash before these would be lost, or cancel their escape.
+var ambiguousEscapes = strings.NewReplacer(`\,`, "_,", `\ `, "_ ", `\=`, "_=", `\"`, `_"`)
 
 // cleanName replaces what line protocol cannot carry in a name.
 func cleanName(name string) string {
