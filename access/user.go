@@ -14,6 +14,11 @@ type User struct {
 	Read  []string // ids of documents
 	Write []string // ids of documents
 	Views []string // ids of views that may be read
+
+	Subscribe []string // topics that are not the database's
+	Publish   []string
+
+	stamp string
 }
 
 // IsAdmin reports whether u has every right, which running scripts and making backups need.
@@ -27,6 +32,20 @@ func (u *User) Writes(id string) bool { return u.IsAdmin() || matchesAny(u.Write
 
 // ReadsView reports whether u may see the view id.
 func (u *User) ReadsView(id string) bool { return u.IsAdmin() || matchesAny(u.Views, id) }
+
+// Subscribes reports whether u may receive messages on a topic that is not the database's.
+func (u *User) Subscribes(topic string) bool { return u.IsAdmin() || matchesAny(u.Subscribe, topic) }
+
+// Publishes reports whether u may send messages on a topic that is not the database's.
+func (u *User) Publishes(topic string) bool { return u.IsAdmin() || matchesAny(u.Publish, topic) }
+
+// Stamp changes when u's password does, and tells nothing about it.
+func (u *User) Stamp() string {
+	if u == nil {
+		return ""
+	}
+	return u.stamp
+}
 
 func matchesAny(filters []string, name string) bool {
 	return slices.ContainsFunc(filters, func(filter string) bool { return wildcard.Match(filter, name) })
