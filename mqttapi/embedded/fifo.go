@@ -1,0 +1,32 @@
+package embedded
+
+// fifo is a queue that gives its memory back as it empties.
+type fifo[T any] struct {
+	items []T
+	head  int
+}
+
+func (f *fifo[T]) len() int  { return len(f.items) - f.head }
+func (f *fifo[T]) first() *T { return &f.items[f.head] }
+func (f *fifo[T]) all() []T  { return f.items[f.head:] }
+
+func (f *fifo[T]) push(item T) {
+	if len(f.items) == cap(f.items) && f.head > 0 { // let append move only what is left
+		f.items, f.head = f.all(), 0
+	}
+	f.items = append(f.items, item)
+}
+
+func (f *fifo[T]) pop() T {
+	var zero T
+	item := f.items[f.head]
+	f.items[f.head] = zero
+	f.head++
+	if f.len() == 0 {
+		f.items, f.head = f.items[:0], 0
+		if cap(f.items) > 1024 {
+			f.items = nil
+		}
+	}
+	return item
+}
