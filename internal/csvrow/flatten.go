@@ -32,14 +32,14 @@ func flatten(cells []Cell, prefix, object string) []Cell {
 			break // the caller drops these
 		}
 		column := prefix + escape(unquote(key))
-		if column == Extra {
-			column = `\` + column
-		}
 		if value[0] == '{' && value != "{}" && len(column) < maxPrefix {
 			if wider := flatten(cells, column+".", value); len(wider) <= maxCells {
 				cells = wider
 				continue
 			}
+		}
+		if column == Extra {
+			column = `\` + column
 		}
 		cells = append(cells, Cell{column, value})
 	}
