@@ -2,10 +2,9 @@ package file
 
 import (
 	"fmt"
+	"mqttdb/archive/sink"
 	"testing"
 	"time"
-
-	"mqttdb/archive/sink"
 )
 
 const batchSize = 1000

@@ -2,16 +2,15 @@ package file
 
 import (
 	"cmp"
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
+	"mqttdb/internal/safename"
 	"path/filepath"
-	"slices"
+	"slices" // Windows and bare containers have no zone files
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and bare containers have no zone files
 	"unicode/utf8"
-
-	"mqttdb/archive/sink"
-	"mqttdb/internal/bytesize"
-	"mqttdb/internal/safename"
 )
 
 // The values of Config.Format.

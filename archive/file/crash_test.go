@@ -3,15 +3,14 @@ package file
 import (
 	"fmt"
 	"maps"
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"mqttdb/archive/sink"
-	"mqttdb/internal/bytesize"
 )
 
 func TestJSONArrayParsesAfterEveryStep(t *testing.T) {

@@ -45,7 +45,7 @@ func cutDatePiece(format string) (piece datePiece, rest string, err error) {
 		return datePiece{text: text}, after, nil
 	case first == `\` && len(format) > 1:
 		return datePiece{text: format[1:2]}, format[2:], nil
-	case !strings.Contains("yYMdDHhmsSfFtzKg%", first): // Y, D, S and % are codes from elsewhere, never meant as text
+	case !strings.ContainsAny(first, "yYMdDHhmsSfFtzKg%"): // Y, D, S and % are codes from elsewhere, never meant as text
 		return datePiece{text: first}, format[1:], nil
 	}
 	rest = strings.TrimLeft(format, first)

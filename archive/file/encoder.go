@@ -2,14 +2,13 @@ package file
 
 import (
 	"encoding/base64"
-	"strconv"
-	"strings"
-	"unicode/utf8"
-
 	"mqttdb/archive/sink"
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 )
 
 // encoder turns records into names and rows. What it returns is valid until its next record.
@@ -45,7 +44,8 @@ func (e *encoder) record(r sink.Record) ([]byte, *sink.Reject) {
 	if reject != nil {
 		return nil, reject
 	}
-	b := append(e.object[:0], payload[:len(payload)-1]...)
+	b := e.object[:0]
+	b = append(b, payload[:len(payload)-1]...)
 	if e.Timestamp {
 		e.date = e.dates.append(e.date[:0], r.Time.In(e.zone))
 		b = jsondoc.AppendString(appendKey(b, payload, `_ts":`), string(e.date))
@@ -59,8 +59,9 @@ func (e *encoder) record(r sink.Record) ([]byte, *sink.Reject) {
 		b = strconv.AppendBool(appendKey(b, payload, `_dup":`), r.Meta.Dup)
 		b = strconv.AppendBool(appendKey(b, payload, `_retained":`), r.Meta.Retained)
 	}
-	e.object = append(b, '}')
-	return e.object, nil
+	b = append(b, '}')
+	e.object = b
+	return b, nil
 }
 
 func payloadObject(r sink.Record) (string, *sink.Reject) {

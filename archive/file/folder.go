@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"mqttdb/internal/durable"
+	"mqttdb/internal/safename"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,15 +15,14 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-
-	"mqttdb/internal/durable"
-	"mqttdb/internal/safename"
 )
 
 const (
 	// workers lets the file system merge the syncs of many files. Each has at most three open,
 	// counting a folder on the way, which keeps the sink below 64.
 	workers = 16
+	// manyFiles is where one sync of the file system takes over from one for each file.
+	manyFiles = 128
 
 	fileMode   = 0o640
 	folderMode = 0o750
@@ -73,7 +74,13 @@ func (f *folder) foldsCase(archiver string) (bool, error) {
 }
 
 // apply makes the changes, durably.
-func (f *folder) apply(changes []*change) error {
+func (f *folder) apply(changes []*change) (err error) {
+	var all *volume
+	if len(changes) >= manyFiles && !changes[0].Whole {
+		if all = openVolume(f.Root); all != nil {
+			defer func() { err = cmp.Or(err, all.syncAndClose()) }()
+		}
+	}
 	return f.each(changes, func(c *change) error {
 		if dir := path.Dir(c.Name); c.Created && dir != "." {
 			if err := f.MkdirAll(dir, folderMode); err != nil {
@@ -88,8 +95,10 @@ func (f *folder) apply(changes []*change) error {
 			flags = os.O_CREATE | os.O_EXCL
 		}
 		return f.edit(c.Name, flags, func(file *os.File) error {
-			_, err := file.Write(c.data)
-			return err
+			if _, err := file.Write(c.data); err != nil || all != nil && all.holds(file) {
+				return err
+			}
+			return file.Sync()
 		})
 	})
 }
@@ -112,7 +121,7 @@ func (f *folder) undo(changes []*change) error {
 		case c.Created:
 			return f.Remove(c.Name)
 		case !c.Whole:
-			return f.edit(c.Name, 0, func(file *os.File) error { return file.Truncate(c.Keep) })
+			return f.edit(c.Name, 0, func(file *os.File) error { return cmp.Or(file.Truncate(c.Keep), file.Sync()) })
 		case info.Size() == c.End:
 			return f.replace(c, []byte(c.Tail))
 		}
@@ -153,7 +162,7 @@ func (f *folder) edit(name string, flags int, do func(*os.File) error) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(do(file), file.Sync(), file.Close())
+	return cmp.Or(do(file), file.Close())
 }
 
 // replace renames a copy that ends in data over the file, which is therefore never seen torn.
@@ -166,7 +175,7 @@ func (f *folder) replace(c *change, data []byte) error {
 			}
 		}
 		_, err := file.Write(data)
-		return err
+		return cmp.Or(err, file.Sync())
 	})
 	if err != nil {
 		return err

@@ -1,11 +1,10 @@
 package file
 
 import (
+	"mqttdb/archive/sink"
 	"os"
 	"path/filepath"
 	"testing"
-
-	"mqttdb/archive/sink"
 )
 
 func TestForeignFilesThatParseAreContinued(t *testing.T) {
@@ -31,8 +30,15 @@ func TestForeignFilesThatParseAreContinued(t *testing.T) {
 func TestOtherFilesStayUntouched(t *testing.T) {
 	fresh := map[string]string{JSONL: one + "\n", JSON: "[\n" + one + "\n]\n", CSV: "a,_topic\n1,t\n"}
 	for _, c := range []struct{ format, text string }{
-		{JSONL, "{}\n{\"a\":"}, {JSONL, "[{}]\n"}, {JSON, "[{},"}, {JSON, "null"}, {JSON, "[1]"},
-		{CSV, "a;_topic\n"}, {CSV, "a,_topic\n1\n"}, {CSV, "a,_topic\n1,\"x"}, {CSV, "\n"},
+		{JSONL, "{}\n{\"a\":"},
+		{JSONL, "[{}]\n"},
+		{JSON, "[{},"},
+		{JSON, "null"},
+		{JSON, "[1]"},
+		{CSV, "a;_topic\n"},
+		{CSV, "a,_topic\n1\n"},
+		{CSV, "a,_topic\n1,\"x"},
+		{CSV, "\n"},
 	} {
 		a := start(t, format(c.format))
 		a.put("a."+c.format, c.text)

@@ -2,13 +2,12 @@ package file
 
 import (
 	"errors"
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
 	"os"
 	"strings"
 	"testing"
 	"time"
-
-	"mqttdb/archive/sink"
-	"mqttdb/internal/bytesize"
 )
 
 const (

@@ -9,11 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"mqttdb/internal/csvrow"
 	"os"
 	"strings"
 	"time"
-
-	"mqttdb/internal/csvrow"
 )
 
 const (
