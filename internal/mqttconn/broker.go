@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/url"
@@ -27,7 +28,7 @@ type Options struct {
 	// Username and Password each win over their part of the URL.
 	Username, Password string
 	TLS                tlsconfig.Options
-	ClientID           string
+	ClientID           string // random unless given
 	// Persistent asks the broker to keep the session, and queue for it, between connections.
 	Persistent bool
 	// Will is published by the broker when a connection ends other than by Close.
@@ -66,6 +67,7 @@ func New(opts Options) (*Broker, error) {
 	password, _ := address.User.Password()
 	opts.Username, opts.Password = cmp.Or(opts.Username, address.User.Username()), cmp.Or(opts.Password, password)
 	address.User = nil
+	opts.ClientID = cmp.Or(opts.ClientID, fmt.Sprintf("mqttdb%016x", rand.Uint64()))
 	opts.KeepAlive = max(cmp.Or(opts.KeepAlive, 20*time.Second), time.Second)
 	opts.ConnectTimeout = cmp.Or(opts.ConnectTimeout, 30*time.Second)
 	opts.MinBackoff, opts.MaxBackoff = cmp.Or(opts.MinBackoff, time.Second), cmp.Or(opts.MaxBackoff, time.Minute)

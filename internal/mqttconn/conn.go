@@ -23,8 +23,8 @@ const (
 )
 
 var (
-	// ErrRefused is wrapped by the error of a subscription that the broker did not grant.
-	ErrRefused = errors.New("the broker refused the subscription")
+	// ErrRefused is wrapped by the error of a connection or subscription to which the broker said no.
+	ErrRefused = errors.New("the broker refused")
 	errClosed  = errors.New("the connection is closed")
 )
 
@@ -88,19 +88,21 @@ func (b *Broker) Connect(ctx context.Context, receive func(Delivery)) (*Conn, er
 		})
 	c.client = paho.NewClient(options)
 
-	token := c.client.Connect()
+	token := c.client.Connect().(*paho.ConnectToken)
 	err := c.wait(ctx, token)
 	s := latest.Load()
 	if err != nil {
 		if errors.Is(err, net.ErrClosed) && s != nil {
 			err = context.Cause(s.ctx)
+		} else if finished(token) && token.ReturnCode() != packets.Accepted && token.ReturnCode() < packets.ErrNetworkError {
+			err = fmt.Errorf("%w: %w", ErrRefused, err)
 		}
 		c.Drop(err)
 		go c.Close() // the attempt may yet succeed
 		return nil, fmt.Errorf("connecting to %s: %w", b, err)
 	}
 	context.AfterFunc(s.ctx, func() { c.Drop(context.Cause(s.ctx)) })
-	c.Resumed = token.(*paho.ConnectToken).SessionPresent()
+	c.Resumed = token.SessionPresent()
 	return c, nil
 }
 
@@ -146,7 +148,7 @@ func (c *Conn) Subscribe(ctx context.Context, qos byte, filters ...string) error
 	}
 	for _, filter := range filters {
 		if token.(*paho.SubscribeToken).Result()[filter] >= refusedCode {
-			return fmt.Errorf("%w to %s", ErrRefused, filter)
+			return fmt.Errorf("%w the subscription to %s", ErrRefused, filter)
 		}
 	}
 	return nil

@@ -1,0 +1,176 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"mqttdb/db"
+	"mqttdb/internal/mqttconn"
+	"mqttdb/mqttapi/transport"
+)
+
+// maxSlashes is the most that mosquitto takes in a topic. It drops a client that sends more.
+const maxSlashes = 200
+
+var errStopping = errors.New("the database is stopping")
+
+// session is one connection to the broker.
+type session struct {
+	*Client
+	conn     *mqttconn.Conn
+	outbox   *outbox
+	receipts receipts
+	held     held
+	listing  atomic.Pointer[listing] // set while the broker's retained messages are read
+
+	agreed    atomic.Bool   // the broker is up to date but for the outbox
+	finishing chan struct{}
+	ended     chan struct{}
+}
+
+func newSession(c *Client, conn *mqttconn.Conn) *session {
+	return &session{
+		Client: c, conn: conn, outbox: newOutbox(), receipts: receipts{db: c.db, due: make(chan struct{}, 1)},
+		finishing: make(chan struct{}), ended: make(chan struct{}),
+	}
+}
+
+// serve is the sender. It returns nil only after finish, once all has been sent.
+func (s *session) serve(ctx context.Context) (err error) {
+	var helpers sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			s.conn.Drop(err)
+		}
+		cancel()
+		helpers.Wait()
+		s.outbox.setOpen(false)
+		close(s.ended)
+	}()
+
+	if err := s.begin(ctx); err != nil {
+		return err
+	}
+	state := s.openOutbox()
+	signal(s.opened)
+	helpers.Go(func() { s.retireReceipts(ctx) })
+	helpers.Go(func() { s.retryHeld(ctx) })
+	if err := s.conn.Subscribe(ctx, 1, s.topics.CommandFilters()...); err != nil {
+		return s.explain(err)
+	}
+	for {
+		if err := s.reconcile(ctx, state); err != nil {
+			return err
+		}
+		if behind, err := s.forward(ctx); !behind {
+			return err
+		}
+		s.log.Warn("the broker has fallen far behind: skipping to the newest state, without the waiting replies")
+		s.agreed.Store(false)
+		if err := s.conn.Publish(ctx, s.status(transport.NotReady)); err != nil {
+			return err
+		}
+		state = s.openOutbox()
+	}
+}
+
+// begin prepares for commands. Until then the reader may be held up, so it cannot wait for the broker.
+func (s *session) begin(ctx context.Context) error {
+	if err := s.conn.Publish(ctx, s.status(transport.NotReady)); err != nil {
+		return s.explain(err)
+	}
+	select {
+	case <-s.ready.Done():
+	case <-s.conn.Done():
+		return s.explain(s.conn.Err())
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.db.Do(ctx, db.Request{}) // the commands of the last connection may still be on their way
+	return s.receipts.load(ctx, s.conn.Resumed)
+}
+
+// forward empties the outbox until the session finishes, fails, or has fallen behind.
+// The first time that it has done so, the broker agrees with the store.
+func (s *session) forward(ctx context.Context) (behind bool, err error) {
+	var next batch
+	for last := false; ; {
+		var open bool
+		next, open = s.outbox.take(next)
+		if err := s.sendBatch(ctx, next); err != nil || !open {
+			return err == nil, err
+		}
+		if last {
+			return false, s.sayGoodbye(ctx)
+		}
+		if !s.agreed.Swap(true) {
+			s.lastLoss = ""
+			s.log.Info("connected, and the broker is up to date", "broker", s.broker)
+			if err := s.conn.Publish(ctx, s.status(transport.Ready)); err != nil {
+				return false, err
+			}
+		}
+		select {
+		case <-s.outbox.filled:
+		case <-s.finishing:
+			last = true
+		case <-s.conn.Done():
+			return false, s.conn.Err()
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+}
+
+func (s *session) sendBatch(ctx context.Context, b batch) error {
+	for _, m := range b.messages {
+		if err := s.send(ctx, m); err != nil {
+			return err
+		}
+	}
+	for _, c := range b.done {
+		c.delivery.Ack()
+	}
+	s.receipts.acknowledged(b.done)
+	return nil
+}
+
+func (s *session) send(ctx context.Context, m transport.Message) error {
+	s.outbox.sent.Add(1)
+	switch {
+	case m.Topic == s.connected: // the session knows better
+		return nil
+	case len(m.Topic) > maxSlashes && strings.Count(m.Topic, "/") > maxSlashes:
+		s.log.Warn("a topic with too many levels for a broker is left out", "topic", m.Topic[:maxSlashes])
+		return nil
+	}
+	return s.conn.Publish(ctx, mqttconn.Message{Topic: m.Topic, Payload: m.Payload, QoS: 1, Retain: m.Retain})
+}
+
+func (s *session) sayGoodbye(ctx context.Context) error {
+	if err := s.conn.Publish(ctx, s.status(transport.Gone)); err != nil {
+		return err
+	}
+	return s.receipts.retire(ctx, s.roundTrip)
+}
+
+// roundTrip returns once the broker has dealt with all that was sent before.
+func (s *session) roundTrip(ctx context.Context) error { return s.conn.Unsubscribe(ctx, s.connected) }
+
+// finish lets the sender empty the outbox, if there is hope of that before ctx ends.
+// Otherwise it drops the connection, and the will says that the database is gone.
+func (s *session) finish(ctx context.Context) {
+	close(s.finishing)
+	if s.agreed.Load() {
+		select {
+		case <-s.ended:
+			return
+		case <-ctx.Done():
+		}
+	}
+	s.conn.Drop(errStopping)
+}
