@@ -58,12 +58,18 @@ func (f *File) parse(text []byte) error {
 	var doc yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+		f.doc.HeadComment = strings.Trim(string(text), "\ufeff \r\n") // there is nothing but comments
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
-		return errors.New("there is more after a --- line; a users file is one YAML document")
+	for {
+		var more any
+		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil || more != nil {
+			return cmp.Or(err, errors.New("there is more after a --- line; a users file is one YAML document"))
+		}
 	}
 	f.doc, f.top = &doc, doc.Content[0]
 	if err := checkKeys(f.top, "roles", "users"); err != nil {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // Placeholder stands for the user's name in a rule.
@@ -13,12 +15,24 @@ const Placeholder = "{user}"
 
 // Rules are rights as the users file gives them, to a user or a role.
 type Rules struct {
-	Admin     bool     `yaml:"admin,omitempty"`
-	Read      []string `yaml:"read,omitempty,flow"`
-	Write     []string `yaml:"write,omitempty,flow"`
-	Views     []string `yaml:"views,omitempty,flow"`
-	Subscribe []string `yaml:"subscribe,omitempty,flow"`
-	Publish   []string `yaml:"publish,omitempty,flow"`
+	Admin     bool    `yaml:"admin,omitempty"`
+	Read      Filters `yaml:"read,omitempty,flow"`
+	Write     Filters `yaml:"write,omitempty,flow"`
+	Views     Filters `yaml:"views,omitempty,flow"`
+	Subscribe Filters `yaml:"subscribe,omitempty,flow"`
+	Publish   Filters `yaml:"publish,omitempty,flow"`
+}
+
+// Filters are MQTT filters, in which Placeholder may stand.
+type Filters []string
+
+// UnmarshalYAML notices a bare # or {user}, which YAML reads as a comment and a mapping.
+func (f *Filters) UnmarshalYAML(list *yaml.Node) error {
+	notText := func(item *yaml.Node) bool { return item.Kind == yaml.MappingNode || item.ShortTag() == "!!null" }
+	if list.Kind != yaml.SequenceNode || slices.ContainsFunc(list.Content, notText) {
+		return fmt.Errorf(`line %d: expected a list of filters in quotes, such as ["a/#", "{user}"]`, list.Line)
+	}
+	return list.Decode((*[]string)(f))
 }
 
 func (r *Rules) check() error {

@@ -24,10 +24,10 @@ func ParseAddress(text string) (Address, error) {
 	if !strings.Contains(text, "://") {
 		text = "mqtt://" + text
 	}
-	u, err := url.Parse(text)
-	if err == nil && u.User != nil {
-		return Address{}, fmt.Errorf("cannot listen on %s: logins belong in the users file", u.Redacted())
+	if strings.Contains(text, "@") {
+		return Address{}, errors.New("an address to listen on cannot hold a login; that belongs in the users file")
 	}
+	u, err := url.Parse(text)
 	if err != nil || u.Host == "" || defaultPorts[u.Scheme] == "" {
 		return Address{}, fmt.Errorf("cannot listen on %s: give host:port, or an mqtt, mqtts, ws or wss URL", text)
 	}
