@@ -71,9 +71,12 @@ func widest(filters []string) []string {
 	return kept
 }
 
-// fill puts parts in for the wildcards of pattern: one for each "+", and all the others for "#".
-func fill(pattern string, parts []string) string {
-	var levels []string
+// fill puts matched levels in for the wildcards of pattern: one for each "+", and all the others for "#".
+func fill(pattern string, matched []string) string {
+	var levels, parts []string
+	for _, run := range matched {
+		parts = append(parts, strings.Split(run, "/")...)
+	}
 	for level := range strings.SplitSeq(pattern, "/") {
 		switch {
 		case level == "#":
