@@ -78,6 +78,18 @@ func object(keys []string, items []Value) Value {
 	return pack(KindObject, unsafe.Pointer(&block[0]), len(items))
 }
 
+// Freeze marks an object as a document, which a script cannot change at the top level.
+// The object must be new: the mark is set in place.
+func Freeze(v Value) Value {
+	if v.Is(KindObject) {
+		(*Value)(v.data).bits = 1
+	}
+	return v
+}
+
+// Frozen reports whether Freeze has marked v.
+func (v Value) Frozen() bool { return v.Is(KindObject) && (*Value)(v.data).bits != 0 }
+
 // Ref lets an interpreter hold its own mutable things beside rows, without converting either.
 func Ref[T any](p *T) Value { return pack(KindRef, unsafe.Pointer(p), 0) }
 
@@ -182,7 +194,7 @@ func Same(a, b Value) bool {
 	case a.Is(KindNumber):
 		return b.Is(KindNumber) && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 	default:
-		return a.bits == b.bits && a.Text() == b.Text() &&
+		return a.bits == b.bits && a.Text() == b.Text() && a.Frozen() == b.Frozen() &&
 			slices.Equal(a.Keys(), b.Keys()) && slices.EqualFunc(a.Items(), b.Items(), Same)
 	}
 }

@@ -10,13 +10,20 @@ import (
 // ErrWire means that bytes are not what AppendWire writes.
 var ErrWire = errors.New("malformed row")
 
+// wireFrozen stands for a frozen object. No row holds the kind whose number it takes.
+const wireFrozen = KindRef
+
 // AppendWire appends v in the form in which it travels to and from a worker: a varint that holds
 // its kind and count, then the bytes of a number or string, or the keys and items.
 func AppendWire(dst []byte, v Value) []byte {
 	if v.Is(KindNumber) {
 		return binary.LittleEndian.AppendUint64(append(dst, byte(KindNumber)), math.Float64bits(v.Float()))
 	}
-	dst = binary.AppendUvarint(dst, uint64(v.count())<<3|uint64(v.Kind()))
+	kind := v.Kind()
+	if v.Frozen() {
+		kind = wireFrozen
+	}
+	dst = binary.AppendUvarint(dst, uint64(v.count())<<3|uint64(kind))
 	dst = append(dst, v.Text()...)
 	for _, key := range v.Keys() {
 		dst = AppendWire(dst, String(key))
@@ -85,16 +92,24 @@ func (r *wireReader) value(depth int) Value {
 	case kind == KindArray && depth < MaxDepth:
 		return Array(r.values(make([]Value, 0, 8), count, depth+1))
 	case kind == KindObject && depth < MaxDepth:
-		keys := make([]string, 0, 8)
-		for len(keys) < count && !r.failed {
-			_, length := r.head()
-			keys = append(keys, r.take(length))
-		}
-		if items := r.values(make([]Value, 0, 8), count, depth+1); !r.failed {
-			return r.Object(keys, items)
-		}
+		return r.members(count, depth+1)
+	case kind == wireFrozen && depth < MaxDepth:
+		return Freeze(r.members(count, depth+1))
 	}
 	return r.fail()
+}
+
+func (r *wireReader) members(count, depth int) Value {
+	keys := make([]string, 0, 8)
+	for len(keys) < count && !r.failed {
+		_, length := r.head()
+		keys = append(keys, r.take(length))
+	}
+	items := r.values(make([]Value, 0, 8), count, depth)
+	if r.failed {
+		return Undefined
+	}
+	return r.Object(keys, items)
 }
 
 func (r *wireReader) values(items []Value, count, depth int) []Value {
