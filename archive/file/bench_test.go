@@ -2,9 +2,10 @@ package file
 
 import (
 	"fmt"
-	"mqttdb/archive/sink"
 	"testing"
 	"time"
+
+	"mqttdb/archive/sink"
 )
 
 const batchSize = 1000

@@ -2,15 +2,16 @@ package file
 
 import (
 	"cmp"
-	"mqttdb/archive/sink"
-	"mqttdb/internal/bytesize"
-	"mqttdb/internal/safename"
 	"path/filepath"
-	"slices" // Windows and bare containers have no zone files
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and bare containers have no zone files
 	"unicode/utf8"
+
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
+	"mqttdb/internal/safename"
 )
 
 // The values of Config.Format.

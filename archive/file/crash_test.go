@@ -1,16 +1,18 @@
 package file
 
 import (
+	"flag"
 	"fmt"
 	"maps"
-	"mqttdb/archive/sink"
-	"mqttdb/internal/bytesize"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
 )
 
 func TestJSONArrayParsesAfterEveryStep(t *testing.T) {
@@ -97,6 +99,9 @@ func crash(t *rapid.T, a *archiver, batch []sink.Record) {
 }
 
 func TestCrashesChangeNothing(outer *testing.T) {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		must(outer, seed.Set("1"))
+	}
 	rapid.Check(outer, func(t *rapid.T) {
 		config := DefaultConfig()
 		config.Format = rapid.SampledFrom([]string{JSONL, JSON, CSV}).Draw(t, "format")

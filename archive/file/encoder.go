@@ -2,13 +2,14 @@ package file
 
 import (
 	"encoding/base64"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
 	"mqttdb/archive/sink"
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 )
 
 // encoder turns records into names and rows. What it returns is valid until its next record.

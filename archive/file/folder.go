@@ -6,8 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"mqttdb/internal/durable"
-	"mqttdb/internal/safename"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,6 +13,9 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"mqttdb/internal/durable"
+	"mqttdb/internal/safename"
 )
 
 const (

@@ -1,10 +1,11 @@
 package file
 
 import (
-	"mqttdb/archive/sink"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"mqttdb/archive/sink"
 )
 
 func TestForeignFilesThatParseAreContinued(t *testing.T) {

@@ -5,11 +5,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"mqttdb/archive/sink"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"mqttdb/archive/sink"
 )
 
 var noon = time.Date(2026, 3, 4, 12, 5, 6, 789_123_400, time.UTC)

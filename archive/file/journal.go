@@ -9,9 +9,10 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
-	"mqttdb/internal/durable"
 	"os"
 	"path/filepath"
+
+	"mqttdb/internal/durable"
 )
 
 // journal holds one entry, as a line of a checksum and JSON. Each overwrites the last in place,

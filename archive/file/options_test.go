@@ -2,12 +2,13 @@ package file
 
 import (
 	"errors"
-	"mqttdb/archive/sink"
-	"mqttdb/internal/bytesize"
 	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"mqttdb/archive/sink"
+	"mqttdb/internal/bytesize"
 )
 
 const (

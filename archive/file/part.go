@@ -9,10 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"mqttdb/internal/csvrow"
 	"os"
 	"strings"
 	"time"
+
+	"mqttdb/internal/csvrow"
 )
 
 const (

@@ -3,10 +3,11 @@ package file
 import (
 	"errors"
 	"io/fs"
+	"time"
+
 	"mqttdb/archive/sink"
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/safename"
-	"time"
 )
 
 // maxBuffer is the most memory that the sink keeps for the next batch.

@@ -11,14 +11,15 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"mqttdb/archive/manifest"
-	"mqttdb/archive/sink"
-	"mqttdb/internal/csvrow"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"mqttdb/archive/manifest"
+	"mqttdb/archive/sink"
+	"mqttdb/internal/csvrow"
 )
 
 // forgetAfter is how long the sink remembers a file that it does not write to.

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"mqttdb/internal/durable"
 	"path"
 	"slices"
 	"time"
+
+	"mqttdb/internal/durable"
 )
 
 // Expire deletes the listed files that were last written more than MaxAge ago, and the oldest

@@ -11,10 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"mqttdb/internal/durable"
 	"os"
 	"path/filepath"
 	"time"
+
+	"mqttdb/internal/durable"
 )
 
 // File is one file of a sink.

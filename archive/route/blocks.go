@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"mqttdb/archive"
-	"mqttdb/archive/file"
-	"mqttdb/archive/sink"
 	"net"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"mqttdb/archive"
+	"mqttdb/archive/file"
+	"mqttdb/archive/sink"
 )
 
 // keys says how to take the value of each key of a block. One with a nil function has no

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // place is a line of a route file.
@@ -56,6 +59,10 @@ type parser struct {
 }
 
 func parse(file, text string) ([]*definition, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
 	p := parser{
 		place: place{file: file},
 		// Quoted text has no escapes, since Windows paths are written as they are.
@@ -66,6 +73,9 @@ func parse(file, text string) ([]*definition, error) {
 		if err := p.readLine(line); err != nil {
 			return nil, err
 		}
+	}
+	if p.definitions == nil {
+		return nil, place{file, 1}.errorf("expected DEFINE ROUTE, but the file defines nothing")
 	}
 	return p.definitions, nil
 }
@@ -91,7 +101,7 @@ func (p *parser) readLine(line string) error {
 		p.skip(d, words)
 		return nil
 	}
-	if !utf8.ValidString(line) || strings.ContainsRune(line, utf8.RuneError) {
+	if strings.ContainsRune(strings.Join(words, ""), utf8.RuneError) {
 		return p.errorf("the text is not UTF-8; save the file in that encoding")
 	}
 	for len(words) > 0 {

@@ -5,15 +5,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"mqttdb/archive"
-	"mqttdb/archive/file"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"mqttdb/archive"
+	"mqttdb/archive/file"
 )
 
 // maxName is the length of the longest name that an archiver may have.
@@ -43,16 +41,16 @@ func Load(paths ...string) (archivers []archive.Archiver, warnings []string, err
 		if err != nil {
 			return nil, nil, err
 		}
-		text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", path, err)
-		}
-		more, err := parse(path, text)
+		more, err := parse(path, string(raw))
 		if err != nil {
 			return nil, nil, err
 		}
 		definitions = append(definitions, more...)
 	}
+	return build(definitions)
+}
+
+func build(definitions []*definition) (archivers []archive.Archiver, warnings []string, err error) {
 	l := loader{routes: map[string]*definition{}, storages: map[string]*storage{}, clientIDs: map[[2]string]int{}}
 	for _, step := range []func(*definition) error{l.declare, l.bridge, l.documents} {
 		for _, d := range definitions {

@@ -2,9 +2,6 @@ package route
 
 import (
 	"encoding/binary"
-	"mqttdb/archive"
-	"mqttdb/archive/file"
-	"mqttdb/archive/sink"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,6 +9,10 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"mqttdb/archive"
+	"mqttdb/archive/file"
+	"mqttdb/archive/sink"
 )
 
 const plant = `// The bridge stands before the route that it stores into.
@@ -50,20 +51,19 @@ const (
 	inA  = "ADD MAPPING a WITH SOURCE_TOPIC a/# WITH DESTINATION_TOPIC x/# WITH DIRECTION in\n"
 )
 
-// load reads text as r.lot in the working directory.
-func load(t *testing.T, text string) ([]archive.Archiver, string, error) {
-	t.Helper()
-	if err := os.WriteFile("r.lot", []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+// load reads text as if it were the file r.lot.
+func load(text string) ([]archive.Archiver, string, error) {
+	definitions, err := parse("r.lot", text)
+	if err != nil {
+		return nil, "", err
 	}
-	archivers, warnings, err := Load("r.lot")
+	archivers, warnings, err := build(definitions)
 	return archivers, strings.Join(warnings, "\n"), err
 }
 
 func mustLoad(t *testing.T, text string, count int) ([]archive.Archiver, string) {
 	t.Helper()
-	t.Chdir(t.TempDir())
-	archivers, warnings, err := load(t, text)
+	archivers, warnings, err := load(text)
 	if err != nil || len(archivers) != count {
 		t.Fatalf("got %d archivers and %v, want %d", len(archivers), err, count)
 	}
@@ -160,6 +160,7 @@ func TestStoreIntoAnotherFile(t *testing.T) {
 }
 
 var faults = map[string]string{
+	"":                                                       "1: expected DEFINE ROUTE, but",
 	"hello":                                                  "1: expected DEFINE ROUTE",
 	"\nDEFINE ROUTE a WITH":                                  "2: expected DEFINE ROUTE",
 	"DEFINE ROUTE a WITH TYPE FILE_STORAGE":                  "1: route a needs ADD FILE_STORAGE_CONFIG",
@@ -191,9 +192,8 @@ var faults = map[string]string{
 }
 
 func TestFaultsNameTheirLine(t *testing.T) {
-	t.Chdir(t.TempDir())
 	for text, want := range faults {
-		_, _, err := load(t, text)
+		_, _, err := load(text)
 		if err == nil || !strings.HasPrefix(err.Error(), "r.lot:"+want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q:\ngot  %v\nwant %s", text, err, want)
 		}
@@ -208,8 +208,7 @@ func FuzzLoad(f *testing.F) {
 	}
 	located := regexp.MustCompile(`^r\.lot:[1-9]\d*: `)
 	f.Fuzz(func(t *testing.T, text string) {
-		t.Chdir(t.TempDir())
-		archivers, _, err := load(t, text)
+		archivers, _, err := load(text)
 		if err != nil && !located.MatchString(err.Error()) {
 			t.Fatalf("an error without its place: %v", err)
 		}

@@ -5,10 +5,11 @@
 package csvrow
 
 import (
-	"mqttdb/internal/jsondoc"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/jsondoc"
 )
 
 // Past these limits an object stays one cell of JSON text. Every nested name repeats its

@@ -1,12 +1,13 @@
 package csvrow
 
 import (
-	"mqttdb/internal/jsondoc"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/jsondoc"
 )
 
 // Writer spells headers and rows, without their line break. One goroutine uses it.
