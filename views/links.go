@@ -1,0 +1,38 @@
+package views
+
+import "slices"
+
+// orders is a set of documents, each known by its db.Record.Order.
+type orders map[uint64]struct{}
+
+// links knows which map calls read which other documents, whether those exist or not.
+type links struct {
+	reads   map[uint64][]string
+	readers map[string]orders
+}
+
+func newLinks() links { return links{map[uint64][]string{}, map[string]orders{}} }
+
+// set notes that the map of one document read ids, and nothing else.
+func (l links) set(reader uint64, ids []string) {
+	old := l.reads[reader]
+	if slices.Equal(old, ids) {
+		return
+	}
+	for _, id := range old {
+		if delete(l.readers[id], reader); len(l.readers[id]) == 0 {
+			delete(l.readers, id)
+		}
+	}
+	for _, id := range ids {
+		if l.readers[id] == nil {
+			l.readers[id] = orders{}
+		}
+		l.readers[id][reader] = struct{}{}
+	}
+	if len(ids) == 0 {
+		delete(l.reads, reader)
+	} else {
+		l.reads[reader] = ids
+	}
+}

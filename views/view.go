@@ -1,0 +1,175 @@
+package views
+
+import (
+	"log/slog"
+	"strconv"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"mqttdb/db"
+	"mqttdb/internal/jsondoc"
+	"mqttdb/js/sandbox"
+)
+
+// view is what has been published under one id. It outlives a replaced query, but not a deleted one.
+// One follower at a time changes it.
+type view struct {
+	engine   *Engine
+	id       string
+	order    uint64 // of its query, which tells it from an earlier view of that id
+	log      *slog.Logger
+	logLimit *rate.Limiter
+
+	rev      int64
+	result   string // the last one, unless an error has followed
+	digest   uint64 // stands for result after a restart
+	runaway  string // the error that is showing, if its script had to be stopped
+	build    time.Duration
+	reserved int64 // the highest _rev that may be published, if !exact
+	exact    bool  // Table says what was last published
+	unsaved  bool  // the last mark was refused
+
+	quietAt time.Time // when to rest
+
+	halt func() // stops the follower, and waits for it
+
+	// Written under engine.mu.
+	payload string
+	groups  map[string]string
+	query   *db.Record // that status is about, once there is an outcome
+	seen    uint64     // the database's rev that payload is right for
+	status  Status
+}
+
+func newView(e *Engine, s *db.Snapshot, q *db.Record) *view {
+	const linesPerSecond, burst = 5, 50
+	m := readMark(s, q.ID)
+	return &view{
+		engine: e, id: q.ID, order: q.Order, log: e.opts.Logger.With("view", q.ID), logLimit: rate.NewLimiter(linesPerSecond, burst),
+		rev: m.Rev, digest: m.Digest, runaway: m.Runaway, build: m.Build, exact: true, groups: map[string]string{},
+	}
+}
+
+// succeed publishes a result, unless it equals the one that is showing. It returns the bytes sent.
+func (v *view) succeed(result sandbox.Result) int {
+	var same bool
+	if v.result != "" {
+		// Both are spelt as JavaScript does, so only the order of keys can differ between equals.
+		same = len(result.JSON) == len(v.result) && jsondoc.Equal(result.JSON, v.result)
+	} else {
+		same = v.digest != 0 && v.digest == digest(result.JSON)
+	}
+	if same && v.payload != "" {
+		return 0
+	}
+	if !same {
+		v.rev++
+		v.cover(reserve)
+	}
+	head, tail := v.head()+`,"result":`, "}"
+	if result.Length != "" {
+		tail = `,"length":` + result.Length + "}"
+	}
+	payload := head + result.JSON + tail
+	v.result, v.digest, v.runaway = payload[len(head):len(payload)-len(tail)], 0, ""
+	return v.publish(payload)
+}
+
+// fail publishes an error, unless it is the one that is showing. It returns the bytes sent.
+func (v *view) fail(failure *sandbox.Error) int {
+	payload := v.errorPayload(failure.Error())
+	if payload == v.payload {
+		return 0
+	}
+	if v.logLimit.Allow() {
+		v.log.Warn("a view has failed", "error", failure.Error(), "in", failure.Place())
+	}
+	v.result, v.digest, v.runaway = "", 0, ""
+	if failure.Runaway() {
+		v.runaway = failure.Error()
+		v.save(v.mark(), true)
+	} else {
+		v.cover(0)
+	}
+	return v.publish(payload)
+}
+
+func (v *view) head() string {
+	return `{"_id":` + string(jsondoc.AppendString(nil, v.id)) + `,"_rev":` + strconv.FormatInt(v.rev, 10)
+}
+
+func (v *view) errorPayload(text string) string {
+	return v.head() + `,"error":` + string(jsondoc.AppendString(nil, text)) + "}"
+}
+
+func (v *view) publish(payload string) int {
+	v.engine.mu.Lock()
+	defer v.engine.mu.Unlock()
+	v.payload, v.quietAt = payload, time.Now().Add(quietTime)
+	v.engine.tell([]Publication{{View: v.id, Payload: payload}})
+	return len(payload)
+}
+
+// publishGroups publishes those of payloads that differ from what is showing.
+// If they are complete, it clears all other groups.
+func (v *view) publishGroups(payloads map[string]string, complete bool) {
+	var changed []Publication
+	if complete {
+		for key := range v.groups {
+			if _, kept := payloads[key]; !kept {
+				changed = append(changed, Publication{View: v.id, Group: key, IsGroup: true})
+			}
+		}
+	}
+	for key, payload := range payloads {
+		if payload != v.groups[key] {
+			changed = append(changed, Publication{v.id, key, true, payload})
+		}
+	}
+	if len(changed) == 0 {
+		return
+	}
+	v.engine.mu.Lock()
+	defer v.engine.mu.Unlock()
+	for _, p := range changed {
+		if v.groups[p.Group] = p.Payload; p.Payload == "" {
+			delete(v.groups, p.Group)
+		}
+	}
+	v.engine.tell(changed)
+}
+
+// cover makes sure that a restart after a kill goes on from v.rev or later, with so many to spare.
+func (v *view) cover(spare int64) {
+	if v.exact || v.rev > v.reserved {
+		v.save(mark{Rev: v.rev + spare, Build: v.build}, false)
+	}
+}
+
+// rest stores what was last published, and so gives up the reserve.
+func (v *view) rest() {
+	if !v.exact || v.unsaved {
+		v.save(v.mark(), true)
+	}
+}
+
+func (v *view) mark() mark {
+	m := mark{Rev: v.rev, Digest: v.digest, Runaway: v.runaway, Build: v.build}
+	if v.result != "" {
+		m.Digest = digest(v.result)
+	}
+	return m
+}
+
+// save carries on if the disk is full. A stale view would be worse than a _rev that a kill might repeat.
+func (v *view) save(m mark, exact bool) {
+	err := m.store(v.engine.db, v.id, v.order)
+	if err != nil && !v.unsaved {
+		v.log.Warn("the _rev of a view could not be stored, and may go back after a crash", "reason", err)
+	}
+	v.quietAt = time.Now().Add(quietTime)
+	if v.unsaved = err != nil; err == nil {
+		v.reserved, v.exact = m.Rev, exact
+	}
+}
