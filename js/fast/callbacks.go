@@ -1,0 +1,151 @@
+package fast
+
+import (
+	"math"
+	"slices"
+
+	"mqttdb/js/value"
+)
+
+// callbackMethods are the array methods whose first argument is a function.
+var callbackMethods = map[string]builtin{
+	"forEach": func(c call) val {
+		c.each(func(_, _ val) bool { return true })
+		return value.Undefined
+	},
+	"map": func(c call) val {
+		o := c.newArray()
+		o.items = slices.Grow(o.items, len(c.elements(c.self)))
+		c.each(func(_, answer val) bool { c.push(o, answer); return true })
+		return o.value()
+	},
+	"flatMap": func(c call) val {
+		o := c.newArray()
+		c.each(func(_, answer val) bool { c.flatten(o, []val{answer}, 1); return true })
+		return o.value()
+	},
+	"filter": func(c call) val {
+		o := c.newArray()
+		c.each(func(item, answer val) bool {
+			if answer.Truthy() {
+				c.push(o, item)
+			}
+			return true
+		})
+		return o.value()
+	},
+	"some":      func(c call) val { return value.Bool(c.each(isFalse) >= 0) },
+	"every":     func(c call) val { return value.Bool(c.each(func(_, answer val) bool { return answer.Truthy() }) < 0) },
+	"findIndex": func(c call) val { return integer(c.each(isFalse)) },
+	"find": func(c call) (found val) {
+		if c.each(func(item, answer val) bool { found = item; return !answer.Truthy() }) < 0 {
+			return value.Undefined
+		}
+		return found
+	},
+	"reduce": reduceArray,
+	"sort":   sortArray,
+}
+
+func isFalse(_, answer val) bool { return !answer.Truthy() }
+
+// each calls back for each element while goOn agrees, and returns where it stopped or -1.
+func (c call) each(goOn func(item, answer val) bool) int {
+	items, o := c.elements(c.self), objectOf(c.self)
+	for i := range len(items) {
+		item := current(o, items, i)
+		if !goOn(item, c.call(c.callback, item, integer(i), c.self, value.Undefined)) {
+			return i
+		}
+	}
+	return -1
+}
+
+// current returns items[i] as it is now, after any callback has changed the array o.
+func current(o *object, items []val, i int) val {
+	if o != nil {
+		items = o.items
+	}
+	if i >= len(items) {
+		panic(doubt("an array shrinks under its callback"))
+	}
+	return items[i]
+}
+
+func reduceArray(c call) val {
+	m, f, self := c.machine, c.callback, c.self
+	items, o, total, first := m.elements(self), objectOf(self), c.arg(0), 0
+	if len(c.args) == 0 {
+		total, first = current(o, items, 0), 1
+	}
+	m.spendEach(f.weight, len(items))
+	args := (*[callbackArgs]val)(f.args)
+	for i := first; i < len(items); i++ {
+		args[0], args[1], args[2], args[3] = total, current(o, items, i), integer(i), self
+		total = f.body()
+	}
+	return total
+}
+
+func (m *machine) spendEach(steps, count int) {
+	m.steps -= int64(steps) * int64(count)
+	m.spend(0)
+}
+
+// sortArray makes the very comparisons that goja does, both being the standard library's stable
+// sort. So the two agree even where the comparator contradicts itself, as many do.
+func sortArray(c call) val {
+	m, f, o := c.machine, c.callback, c.writable(c.self, classArray)
+	if f == nil {
+		m.sortAsText(o.items)
+		return c.self
+	}
+	o.sorting = true
+	slices.SortStableFunc(o.items, func(a, b val) int {
+		if a.Is(value.KindUndefined) || b.Is(value.KindUndefined) {
+			m.spend(1)
+			return undefinedLast(a)
+		}
+		// Only "less" is asked for, and goja takes -0 for less.
+		order := m.number(m.call(f, a, b, value.Undefined, value.Undefined))
+		if order < 0 || order == 0 && math.Signbit(order) {
+			return -1
+		}
+		return 0
+	})
+	o.sorting = false
+	return c.self
+}
+
+// undefinedLast orders two items, of which a is the first and at least one is undefined.
+func undefinedLast(a val) int {
+	if a.Is(value.KindUndefined) {
+		return 0
+	}
+	return -1
+}
+
+func (m *machine) sortAsText(items []val) {
+	type entry struct {
+		text string
+		at   int
+		item val
+	}
+	m.allocate(3 * valueBytes * len(items))
+	entries := make([]entry, 0, len(items))
+	for i, item := range items {
+		if item != value.Undefined {
+			entries = append(entries, entry{m.text(item), i, item})
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		if order := m.compareText(a.text, b.text); order != 0 {
+			return order
+		}
+		return a.at - b.at
+	})
+	clear(items)
+	for i, e := range entries {
+		items[i] = e.item
+	}
+}
