@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"testing"
-
 	"mqttdb/store"
+	"testing"
 )
 
 // BenchmarkUpdate makes synced writes with 500 in flight. Compare the sizes with each other.

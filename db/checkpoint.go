@@ -7,10 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"mqttdb/store"
 
 	"github.com/klauspost/compress/s2"
-
-	"mqttdb/store"
 )
 
 // head says which checkpoint counts and where the log starts. Storing it makes both take effect.

@@ -9,13 +9,12 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"mqttdb/internal/fault"
+	"mqttdb/store"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"mqttdb/internal/fault"
-	"mqttdb/store"
 )
 
 // The defaults of Options.

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"mqttdb/internal/fault"
+	"mqttdb/store"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"mqttdb/internal/fault"
-	"mqttdb/store"
 )
 
 func TestIncAndPush(t *testing.T) {

@@ -3,9 +3,8 @@ package db
 import (
 	"cmp"
 	"encoding/binary"
-	"time"
-
 	"mqttdb/internal/fault"
+	"time"
 )
 
 // The keys of the store. Numbers are eight bytes, big-endian.

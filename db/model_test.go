@@ -5,12 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"mqttdb/internal/fault"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"mqttdb/internal/fault"
 )
 
 // model is a database of documents {"n":…}, written as plainly as can be.

@@ -1,10 +1,9 @@
 package db
 
 import (
-	"time"
-
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
+	"time"
 )
 
 // Kind is what an operation does.

@@ -101,7 +101,7 @@ func (b *Badger) options() badger.Options {
 		WithNumCompactors(2).
 		WithValueThreshold(1 << 10).
 		WithValueLogFileSize(int64(b.maxValue)). // badger refuses a larger value
-		WithCompression(options.None). // the values are compressed already
+		WithCompression(options.None).           // the values are compressed already
 		WithBlockCacheSize(0).
 		WithMetricsEnabled(false).
 		WithLogger(b.log)

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"mqttdb/internal/durable"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
-
-	"mqttdb/internal/durable"
 )
 
 // Format is the version of everything in a database's folder.

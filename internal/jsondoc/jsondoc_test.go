@@ -2,6 +2,7 @@ package jsondoc
 
 import (
 	"encoding/json"
+	"mqttdb/internal/fault"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,8 +10,6 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
-
-	"mqttdb/internal/fault"
 )
 
 func TestNormalize(t *testing.T) {
@@ -85,8 +84,16 @@ func decode(text string) (value any) {
 
 func TestEqualComparesNumbersByValue(t *testing.T) {
 	groups := [][]string{
-		{"0", "-0", "0.0e7"}, {"100", "1e2", "100.00", "0.1E+3"}, {"-100"}, {"0.01", "1e-2"}, {"10"},
-		{"9007199254740992"}, {"9007199254740993", "9007199254740993.0"}, {"1e999"}, {"1e998"}, {`"100"`},
+		{"0", "-0", "0.0e7"},
+		{"100", "1e2", "100.00", "0.1E+3"},
+		{"-100"},
+		{"0.01", "1e-2"},
+		{"10"},
+		{"9007199254740992"},
+		{"9007199254740993", "9007199254740993.0"},
+		{"1e999"},
+		{"1e998"},
+		{`"100"`},
 	}
 	for i, group := range groups {
 		for j, other := range groups {

@@ -1,0 +1,65 @@
+package ops
+
+import (
+	"encoding/json"
+	"errors"
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
+	"mqttdb/js/sandbox"
+	"strconv"
+)
+
+// Reply is the answer to a request.
+type Reply struct {
+	JSON string
+	Code fault.Code // empty for a success
+}
+
+// body is a reply while it is written, without its closing brace.
+type body struct{ text []byte }
+
+func newBody(rev uint64) *body {
+	return (&body{append(make([]byte, 0, 512), `{"ok":true`...)}).number("rev", rev)
+}
+
+func failureBody(err error) *body {
+	b := &body{[]byte(`{"ok":false`)}
+	b.string("error", string(fault.CodeOf(err))).string("message", err.Error())
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok {
+		at, _ := json.Marshal(describe(failure)) // plain data
+		b.key("at").raw(string(at))
+	}
+	return b
+}
+
+// key starts a member, and item an element. Both know whether a comma is due.
+func (b *body) key(name string) *body {
+	return b.item().raw(`"`).raw(name).raw(`":`)
+}
+
+func (b *body) item() *body {
+	if last := b.text[len(b.text)-1]; last != '{' && last != '[' {
+		b.text = append(b.text, ',')
+	}
+	return b
+}
+
+func (b *body) raw(text string) *body {
+	b.text = append(b.text, text...)
+	return b
+}
+
+// members adds those of a JSON object that has some.
+func (b *body) members(object string) *body { return b.item().raw(object[1 : len(object)-1]) }
+
+func (b *body) string(name, value string) *body {
+	b.key(name)
+	b.text = jsondoc.AppendString(b.text, value)
+	return b
+}
+
+func (b *body) number(name string, value uint64) *body {
+	b.key(name)
+	b.text = strconv.AppendUint(b.text, value, 10)
+	return b
+}

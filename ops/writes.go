@@ -1,0 +1,150 @@
+package ops
+
+import (
+	"cmp"
+	"mqttdb/db"
+	"mqttdb/internal/bytesize"
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
+	"strconv"
+	"time"
+)
+
+const (
+	// MaxBatch is the number of operations in the largest batch.
+	MaxBatch = 10_000
+	maxTTL   = 100 * 365 * 24 * time.Hour
+	// maxResults bounds the documents in the reply to a batch, unless one alone is larger.
+	maxResults = 32 << 20
+)
+
+var kinds = map[string]db.Kind{"get": db.Get, "set": db.Set, "extend": db.Extend, "prop": db.Prop, "delete": db.Delete}
+
+// single parses an operation on one document.
+func (r *request) single() {
+	kind := kinds[r.op]
+	if kind != db.Get {
+		r.takeKey()
+	}
+	r.mustFind = true
+	r.add(r.User, r.fields.operation(kind))
+	r.answer = r.answerSingle
+}
+
+func (r *request) answerSingle(result db.Result) (*body, error) {
+	return r.document(newBody(result.Rev), result.Records[0]), nil
+}
+
+// document adds the outcome of an operation, unless the user may only write it.
+func (r *request) document(b *body, doc *db.Record) *body {
+	if doc != nil && r.User.Reads(doc.ID) {
+		b.key("doc").raw(doc.Value)
+	}
+	return b
+}
+
+// many parses a batch.
+func (r *request) many() {
+	r.takeKey()
+	list := r.fields.value("ops", required)
+	if list == "" || list[0] != '[' {
+		r.fields.fail(badRequest(`"ops" must be an array of operations`))
+		return
+	}
+	r.batch, r.mustFind = true, true
+	var f fields
+	for object := range jsondoc.Elements(list) {
+		if len(r.edits) == MaxBatch {
+			r.reject(fault.New(fault.TooLarge, "a batch may have %d operations", MaxBatch))
+		} else if op, err := f.batched(object); err != nil {
+			r.reject(err)
+		} else {
+			r.add(r.User, op)
+		}
+		if r.invalid != nil {
+			return
+		}
+	}
+	r.answer = func(result db.Result) (*body, error) {
+		b := newBody(result.Rev).key("results").raw("[")
+		for _, doc := range result.Records {
+			r.document(b.item().raw("{"), doc).raw("}")
+		}
+		return b.raw("]"), nil
+	}
+}
+
+// checkResults fails a batch whose reply would be too large to send.
+func (t *transaction) checkResults() error {
+	total := 0
+	for _, doc := range t.records {
+		if doc != nil {
+			total += len(doc.Value)
+		}
+	}
+	if limit := max(maxResults, t.service.db.MaxDocument()+RequestSlack); total > limit {
+		return fault.New(fault.TooLarge, "the documents of a batch may come to %s", bytesize.Size(limit))
+	}
+	return nil
+}
+
+func (f *fields) batched(object string) (db.Op, error) {
+	if object[0] != '{' {
+		return db.Op{}, badRequest("an operation is a JSON object, not %s", jsondoc.Kind(object))
+	}
+	f.reset(object)
+	name := f.text("op", required)
+	kind, known := kinds[name]
+	if !known {
+		return db.Op{}, cmp.Or(f.err, badRequest("a batch takes get, set, extend, prop and delete, not %.80q", name))
+	}
+	op := f.operation(kind)
+	return op, f.finish()
+}
+
+func (r *request) takeKey() {
+	if !r.fields.has("key") {
+		return
+	}
+	if text := r.fields.text("key", required); text == "" {
+		r.fields.fail(badRequest("the key is empty"))
+	} else {
+		r.key = newKey(r.Call, text, r.fields.object)
+	}
+}
+
+func (f *fields) operation(kind db.Kind) db.Op {
+	op := db.Op{Kind: kind, ID: f.id()}
+	if kind == db.Get {
+		return op
+	}
+	if rev, found := f.integer("ifRev", optional, -1, maxRev); found {
+		op.IfRev = new(rev)
+	}
+	if rev, found := f.rev("ifUnchangedSince", optional); found {
+		op.IfUnchangedSince = new(rev)
+	}
+	switch kind {
+	case db.Set, db.Extend:
+		op.Payload, op.TTL = []byte(f.value("doc", required)), f.ttl()
+	case db.Prop:
+		// They are spelt as on the classic topic, which ignores other members.
+		f.raw("method")
+		f.raw("prop")
+		f.raw("val")
+		op.Payload, op.TTL = []byte(f.object), f.ttl()
+	}
+	return op
+}
+
+func (f *fields) ttl() time.Duration {
+	value := f.value("ttl", optional)
+	if value == "" {
+		return 0
+	}
+	seconds, err := strconv.ParseFloat(value, 64)
+	if err != nil || seconds <= 0 || seconds > maxTTL.Seconds() {
+		f.fail(badRequest(`"ttl" must be a number of seconds above 0 and up to 100 years, not %.80s`, value))
+	}
+	return max(time.Duration(seconds*float64(time.Second)), time.Millisecond)
+}
