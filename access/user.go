@@ -2,9 +2,8 @@
 package access
 
 import (
-	"slices"
-
 	"mqttdb/internal/wildcard"
+	"slices"
 )
 
 // User is a name and its rights. Each list holds MQTT filters.

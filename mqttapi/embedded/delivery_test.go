@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"fmt"
+	"mqttdb/mqttapi/transport"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,8 +11,6 @@ import (
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
-
-	"mqttdb/mqttapi/transport"
 )
 
 func TestReplayOfAnySizeComesBeforeLiveMessages(t *testing.T) {

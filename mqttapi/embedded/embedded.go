@@ -16,6 +16,8 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"mqttdb/access"
+	"mqttdb/mqttapi/transport"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -23,9 +25,6 @@ import (
 
 	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
-
-	"mqttdb/access"
-	"mqttdb/mqttapi/transport"
 )
 
 // Options configure a Broker.
@@ -34,8 +33,8 @@ type Options struct {
 	Listen []string
 	// TLS serves the mqtts and wss addresses.
 	TLS *tls.Config
-	// Origins are the web pages, besides those on loopback, that may connect by WebSocket.
-	Origins []string
+	// Origins are the web pages, besides those on our own host, that may connect by WebSocket.
+	Origins access.Origins
 	// Users must log in. With nil, everybody may do everything.
 	Users *access.Users
 	// Dir keeps persistent sessions and clients' retained messages. With "", they end with the process.

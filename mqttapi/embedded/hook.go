@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"mqttdb/access"
 	"slices"
 	"strings"
 	"time"
 
 	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
-
-	"mqttdb/access"
 )
 
 // newServer configures mochi. Its Serve is never called: that loop copies every client each second.
@@ -133,7 +132,7 @@ func (l *link) prepareConnect(pk *packets.Packet) packets.Code {
 		return packets.ErrProtocolViolationInvalidTopic
 	}
 	l.will = &will{
-		publication: publication{c.WillTopic, c.WillPayload, c.WillQos, c.WillRetain, new(c.WillProperties)},
+		publication: publication{c.WillTopic, c.WillPayload, c.WillQos, c.WillRetain, extrasOf(&c.WillProperties)},
 		delay:       c.WillProperties.WillDelayInterval,
 	}
 	c.WillFlag, c.WillRetain = false, false

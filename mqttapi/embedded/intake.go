@@ -1,24 +1,18 @@
 package embedded
 
 import (
+	"mqttdb/mqttapi/transport"
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
-
-	"mqttdb/mqttapi/transport"
 )
 
 // command is the Sender of its transport.Command.
 type command struct {
 	transport.Command
-	session  *session
-	receipt  *receipt  // nil at QoS 0
-	response *response // nil unless an MQTT 5 client asked for one
-}
-
-type response struct {
-	topic       string
-	correlation []byte
+	session *session
+	receipt *receipt            // nil at QoS 0
+	extras  *packets.Properties // may say how to address a reply
 }
 
 // errRefused answers a command that may succeed later. PUBACK has no code for "unavailable".
@@ -37,7 +31,7 @@ func (l *link) receivePublish(pk *packets.Packet) packets.Code {
 	}
 	p := publication{topic: pk.TopicName, payload: pk.Payload, qos: pk.FixedHeader.Qos, retain: pk.FixedHeader.Retain}
 	if l.version == 5 {
-		p.properties = &pk.Properties
+		p.extras = extrasOf(&pk.Properties)
 		if alias := pk.Properties.TopicAlias; alias > 0 {
 			p.topic = l.client.State.TopicAliases.Inbound.Set(alias, strings.Clone(p.topic))
 		}
@@ -87,11 +81,8 @@ func (r *router) command(from *session, p *publication, rc *receipt) bool {
 	if b.intakeStopped {
 		return false
 	}
-	c := &command{session: from, receipt: rc}
+	c := &command{session: from, receipt: rc, extras: p.extras}
 	c.Command = transport.Command{Topic: p.topic, Payload: p.payload, User: from.user.Load(), Sender: c}
-	if in := p.properties; in != nil && (in.ResponseTopic != "" || len(in.CorrelationData) > 0) {
-		c.response = &response{strings.Clone(in.ResponseTopic), in.CorrelationData}
-	}
 	if c.User.IsAdmin() || b.opts.MaySend(c.User, p.topic) {
 		r.relay(from, p, databaseTopic) // the command runs even if there is no room to retain it
 	}

@@ -58,9 +58,10 @@ func (b *Broker) listen(text string) error {
 	}
 	b.listeners = append(b.listeners, listener)
 	if strings.HasPrefix(address.Scheme, "ws") {
-		return b.serveWebSockets(listener)
+		b.serveWebSockets(listener)
+	} else {
+		go b.accept(listener)
 	}
-	go b.accept(listener)
 	return nil
 }
 

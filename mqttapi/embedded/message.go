@@ -56,23 +56,35 @@ func (m *message) expired() bool { return m.Expires != 0 && m.Expires <= time.No
 
 // publication is a message as a client sent it.
 type publication struct {
-	topic      string
-	payload    []byte
-	qos        byte
-	retain     bool
-	properties *packets.Properties // nil before MQTT 5
+	topic   string
+	payload []byte
+	qos     byte
+	retain  bool
+	extras  *packets.Properties // nil if there are none to pass on
+}
+
+// extrasOf copies the MQTT 5 properties that travel with a message. Pointing into the packet
+// would move all of it to the heap, for every message.
+func extrasOf(in *packets.Properties) *packets.Properties {
+	if !in.PayloadFormatFlag && in.MessageExpiryInterval == 0 &&
+		len(in.ContentType)+len(in.ResponseTopic)+len(in.CorrelationData)+len(in.User) == 0 {
+		return nil
+	}
+	return &packets.Properties{
+		PayloadFormat: in.PayloadFormat, PayloadFormatFlag: in.PayloadFormatFlag, MessageExpiryInterval: in.MessageExpiryInterval,
+		ContentType: in.ContentType, ResponseTopic: in.ResponseTopic, CorrelationData: in.CorrelationData, User: in.User,
+	}
 }
 
 func (p *publication) message(audience audience) *message {
+	// A decoded topic shares the packet's memory.
 	m := &message{Topic: strings.Clone(p.topic), Payload: blob(p.payload), QoS: p.qos, Retain: p.retain, Audience: audience}
-	if in := p.properties; in != nil {
-		if in.MessageExpiryInterval > 0 {
-			m.Expires = time.Now().Add(seconds(in.MessageExpiryInterval)).UnixMilli()
+	if p.extras != nil {
+		fixed := *p.extras
+		if fixed.MessageExpiryInterval > 0 { // it counts down, so it is encoded last
+			m.Expires, fixed.MessageExpiryInterval = time.Now().Add(seconds(fixed.MessageExpiryInterval)).UnixMilli(), 0
 		}
-		m.Properties = encodeProperties(&packets.Properties{
-			PayloadFormat: in.PayloadFormat, PayloadFormatFlag: in.PayloadFormatFlag, ContentType: in.ContentType,
-			ResponseTopic: in.ResponseTopic, CorrelationData: in.CorrelationData, User: in.User,
-		})
+		m.Properties = encodeProperties(&fixed)
 	}
 	return m
 }

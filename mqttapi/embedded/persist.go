@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"mqttdb/access"
 	"runtime/debug"
 	"slices"
 	"time"
-
-	"mqttdb/access"
 )
 
 type sessionRecord struct {

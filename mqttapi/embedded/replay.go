@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"iter"
-
 	"mqttdb/mqttapi/transport"
 )
 

@@ -5,6 +5,10 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
+	"mqttdb/access"
+	"mqttdb/internal/testbed"
+	"mqttdb/internal/wildcard"
+	"mqttdb/mqttapi/transport"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,11 +17,6 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
-
-	"mqttdb/access"
-	"mqttdb/internal/testbed"
-	"mqttdb/internal/wildcard"
-	"mqttdb/mqttapi/transport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -2,11 +2,11 @@ package embedded
 
 import (
 	"cmp"
+	"mqttdb/mqttapi/transport"
 	"slices"
+	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
-
-	"mqttdb/mqttapi/transport"
 )
 
 // router queues messages for their subscribers, and wakes each one's writer once, at flush.
@@ -40,15 +40,13 @@ func databaseMessage(m *transport.Message) message {
 // reply addresses m as the command asked, if its sender may use that topic itself.
 func (b *Broker) reply(c *command, m *transport.Message) *message {
 	reply := &message{Topic: m.Topic, Payload: blob(m.Payload), QoS: 1, Audience: senderOnly}
-	if c.response == nil {
+	if c.extras == nil {
 		return reply
 	}
-	if len(c.response.correlation) > 0 {
-		reply.Properties = encodeProperties(&packets.Properties{CorrelationData: c.response.correlation})
-	}
-	topic, user := c.response.topic, c.session.user.Load()
+	reply.Properties = encodeProperties(&packets.Properties{CorrelationData: c.extras.CorrelationData})
+	topic, user := c.extras.ResponseTopic, c.session.user.Load()
 	if topic != "" && !b.opts.IsOwn(topic) && !b.opts.IsCommand(topic) && user.Publishes(topic) && user.Subscribes(topic) {
-		reply.Topic = topic
+		reply.Topic = strings.Clone(topic)
 	}
 	return reply
 }

@@ -9,22 +9,16 @@ import (
 	"sync"
 
 	"github.com/gorilla/websocket"
-
-	"mqttdb/access"
 )
 
-func (b *Broker) serveWebSockets(listener net.Listener) error {
-	origins, err := access.ParseOrigins(b.opts.Origins)
-	if err != nil {
-		return err
-	}
+func (b *Broker) serveWebSockets(listener net.Listener) {
 	upgrader := websocket.Upgrader{
 		Subprotocols:     []string{"mqtt", "mqttv3.1"},
 		HandshakeTimeout: b.limits.connectTime,
 		ReadBufferSize:   512,
 		WriteBufferPool:  new(sync.Pool),
 		CheckOrigin: func(r *http.Request) bool {
-			allowed := origins.Allow(r, b.opts.Users != nil)
+			allowed := b.opts.Origins.Allow(r, b.opts.Users != nil)
 			if !allowed {
 				b.log.Warn("refused a WebSocket from a page of another site; --allow-origin would admit it", "origin", r.Header.Get("Origin"))
 			}
@@ -45,7 +39,6 @@ func (b *Broker) serveWebSockets(listener net.Listener) error {
 	server.SetKeepAlivesEnabled(false)
 	b.listeners = append(b.listeners, server)
 	go func() { _ = server.Serve(listener) }()
-	return nil
 }
 
 // webSocket joins binary messages into a stream: MQTT packets need not align with them.
