@@ -161,7 +161,7 @@ func (l *changeLog) add(b *batch, change db.Change) {
 
 func (l *changeLog) release(saved cursor) error {
 	l.db.Hold(l.name, saved.Rev)
-	if l.snapshot == nil || saved.Document < saved.SnapshotEnd {
+	if l.snapshot == nil || saved.Document < l.snapshot.End() {
 		return nil
 	}
 	return errors.Join(l.close(), os.RemoveAll(l.dir))

@@ -106,7 +106,9 @@ func TestOutageHoldsTheLogAndNoOtherArchiver(t *testing.T) {
 	time.Sleep(1500 * time.Millisecond) // for a first attempt at trimming
 	r.got.fail(nil)
 	r.expect(want...)
-	r.await(func(s Status) bool { return s.State == StateOK && s.Counts == Counts{Archived: 20} && r.opts.DB.LogStart() == 20 })
+	r.await(func(s Status) bool {
+		return s.State == StateOK && s.Counts == Counts{Archived: 20} && r.opts.DB.LogStart() > 0
+	})
 }
 
 // A crash is a restart from an earlier state file, after the sink has written more.

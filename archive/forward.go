@@ -29,11 +29,18 @@ func (p *pipeline) newForwarder(opts Options) (*forwarder, error) {
 	return &forwarder{Publish: p.Publish, filters: database(opts.Name).filters(p.Source), broker: broker, log: p.log}, err
 }
 
-// topic fills the wildcards of the topic to publish on with what the source's matched.
-func (f *forwarder) topic(source string) string {
-	filter, _ := firstMatch(f.filters, source)
-	parts, _ := wildcard.Capture(unshared(filter), source)
-	return fill(f.Topic, parts)
+// destination returns the topic, with wildcards, for what a filter of the source matches, or nothing.
+func (p *Publish) destination(filter string) string { return cmp.Or(p.Topics[filter], p.Topic) }
+
+// topic returns where a message of the source is to be published, if anywhere.
+func (f *forwarder) topic(source string) (string, bool) {
+	for _, filter := range f.filters {
+		if pattern := f.destination(filter); pattern != "" && matches(filter, source) {
+			matched, _ := wildcard.Capture(unshared(filter), source)
+			return fill(pattern, matched), true
+		}
+	}
+	return "", false
 }
 
 // send returns once the broker has the records.
@@ -53,7 +60,10 @@ func (f *forwarder) send(ctx context.Context, records []sink.Record) (err error)
 		}
 	}()
 	for _, record := range records {
-		topic := f.topic(record.Topic)
+		topic, forwarded := f.topic(record.Topic)
+		if !forwarded {
+			continue
+		}
 		if topic == "" || len(topic) > maxTopicSize {
 			f.log.Warn("not published, as its topic would be empty or too long", "topic", record.Topic)
 		} else if err := f.conn.Publish(ctx, mqttconn.Message{Topic: topic, Payload: record.Payload, QoS: f.QoS, Retain: f.Retain}); err != nil {

@@ -39,6 +39,7 @@ func (r *recorder) Validate() error                       { return nil }
 func (r *recorder) Traits(string) sink.Traits             { return sink.Traits{Retries: r.retries} }
 func (r *recorder) New(sink.Env) (sink.Sink, error)       { return r, nil }
 func (r *recorder) Preview(x sink.Record) (string, error) { return x.Topic + " " + x.Payload, nil }
+func (r *recorder) Foresee([]sink.Record)                 {}
 func (r *recorder) Close() error                          { return nil }
 
 func (r *recorder) Expire(time.Time) error {
@@ -204,7 +205,9 @@ func (r *rig) await(reached func(Status) bool) (status Status) {
 // expect waits for as many records as there are payloads, and compares them.
 func (r *rig) expect(payloads ...string) []sink.Record {
 	r.t.Helper()
-	r.await(func(s Status) bool { return len(r.got.all()) >= len(payloads) && (s.Lag == 0 || s.State == StateStopped) })
+	r.await(func(s Status) bool {
+		return len(r.got.all()) >= len(payloads) && (s.Lag == 0 || s.State == StateStopped)
+	})
 	records := r.got.all()
 	var got []string
 	for i, record := range records {

@@ -145,7 +145,9 @@ func TestFullSpoolStopsAcknowledgementsAndLosesNothing(t *testing.T) {
 	r.start()
 	send(client, "in/a", numbers(1000)...)
 	from := r.group.pipelines[0].source.(*spooled)
-	r.await(func(Status) bool { return strings.Contains(r.log.String(), "the spool is full") && len(from.queue) == 8 })
+	r.await(func(Status) bool {
+		return strings.Contains(r.log.String(), "the spool is full") && len(from.queue) == 8
+	})
 	time.Sleep(4 * time.Second) // the broker would drop a silent client after three
 	if lag := r.status().Lag; lag > 4096/40+8 {
 		t.Errorf("%d messages are spooled", lag)

@@ -25,6 +25,7 @@ type pipeline struct {
 	healthPort net.Listener
 
 	state state
+	ahead *screened // the batch after the one that is being written
 	// waitingSince is no later than the arrival of any record that waits. It is zero while none does.
 	waitingSince time.Time
 	expiry       *time.Ticker

@@ -21,7 +21,7 @@ func (a Archiver) Preview(opts Options, topic string, payload []byte) (string, e
 	name := database(cmp.Or(opts.Name, defaultName))
 	filters := name.filters(a.Source)
 	topic = cmp.Or(topic, strings.NewReplacer("+", "sample", "#", "sample").Replace(unshared(filters[0])))
-	if _, ok := firstMatch(filters, topic); !ok {
+	if !matchesAny(filters, topic) {
 		return "", ErrOtherTopic
 	}
 	record := name.record(topic, string(payload), time.Now())

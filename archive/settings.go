@@ -87,6 +87,8 @@ type Publish struct {
 	Topic      string `yaml:"topic"` // its wildcards take what those of the source's filter matched
 	QoS        byte   `yaml:"qos"`
 	Retain     bool   `yaml:"retain"`
+	// Topics, in place of Topic, gives some of the source's filters each its own. The others are not forwarded.
+	Topics map[string]string `yaml:"-"`
 }
 
 // Heartbeat tells a monitor that the archiver is healthy.

@@ -15,11 +15,8 @@ import (
 func (p *pipeline) step(running, ctx context.Context) error {
 	began := time.Now()
 	waiting, _ := p.source.backlog(p.state.Cursor)
-	var b batch
-	if err := p.retry(running, writing, func() (err error) {
-		b, err = p.source.read(p.state.Cursor, p.Batch)
-		return err
-	}); err != nil {
+	b, err := p.fetch(running)
+	if err != nil {
 		return err
 	}
 	if b.end.passed()-p.state.Cursor.passed() >= waiting {
@@ -57,43 +54,23 @@ func (p *pipeline) step(running, ctx context.Context) error {
 	return result.Fatal
 }
 
-// screen returns why no sink gets a record, or nothing.
-func screen(record sink.Record, cut bool) (reason string, dead bool) {
-	switch {
-	case cut:
-		return "the payload is larger than maxPayload", true
-	case record.Payload == "" && record.ID == "":
-		return "the payload is empty", false
-	}
-	return "", false
-}
-
-// write hands the sink those records that pass the screen. The indexes of the result are those of b.
-func (p *pipeline) write(running, ctx context.Context, b batch) (sink.Result, error) {
-	var screened []sink.Reject
-	records, indexes := make([]sink.Record, 0, len(b.records)), make([]int, 0, len(b.records)+1)
-	for i, record := range b.records {
-		if reason, dead := screen(record, b.cut[i]); reason != "" {
-			screened = append(screened, sink.Reject{Index: i, Reason: reason, Dead: dead})
-		} else {
-			records, indexes = append(records, record), append(indexes, i)
-		}
-	}
+// write hands b to the sink. The indexes of the result are those of the whole batch.
+func (p *pipeline) write(running, ctx context.Context, b *screened) (sink.Result, error) {
 	result := sink.Result{Checkpoint: p.state.Checkpoint}
-	if len(records) > 0 {
+	if len(b.passed) > 0 {
 		if err := p.retry(running, writing, func() (err error) {
 			p.expireIfDue() // on a full disk, this is what makes room
-			result, err = p.sink.Write(ctx, records)
+			result, err = p.sink.Write(ctx, b.passed)
 			return err
 		}); err != nil {
 			return result, err
 		}
 	}
 	for _, reject := range result.Rejects {
-		reject.Index = indexes[reject.Index]
-		screened = append(screened, reject)
+		reject.Index = b.indexes[reject.Index]
+		b.rejects = append(b.rejects, reject)
 	}
-	result.Rejects, result.Done = screened, append(indexes, len(b.records))[result.Done]
+	result.Rejects, result.Done = b.rejects, append(b.indexes, len(b.records))[result.Done]
 	return result, nil
 }
 

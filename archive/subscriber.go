@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,7 +41,7 @@ type subscriber struct {
 	*job
 	database database
 	filters  []string
-	echo     string // the filter of the archiver's own output, if that goes to the same broker
+	unwanted []string // the filters of the archivers' status, and of this one's own output
 	session  *mqttconn.Broker
 	fresh    *mqttconn.Broker // the same with a clean session, until cleanStart has been done
 	memory   memory
@@ -82,8 +81,11 @@ func (p *pipeline) newSubscriber(opts Options) (s *subscriber, err error) {
 	if s.session, err = mqttconn.New(connection); err != nil {
 		return nil, err
 	}
+	s.unwanted = []string{s.database.statusPrefix() + "#"}
 	if p.forwarder != nil && p.forwarder.broker.Address() == s.session.Address() {
-		s.echo = p.Publish.Topic
+		for _, filter := range p.forwarder.filters {
+			s.unwanted = append(s.unwanted, p.Publish.destination(filter))
+		}
 	}
 	return s, nil
 }
@@ -198,8 +200,7 @@ func (s *subscriber) take(count int) []spool.Entry {
 
 // wants goes by the settings, as the session may still hold the subscriptions of earlier ones.
 func (s *subscriber) wants(topic string) bool {
-	_, wanted := firstMatch(s.filters, topic)
-	return wanted && !strings.HasPrefix(topic, s.database.statusPrefix()) && (s.echo == "" || !matches(s.echo, topic))
+	return matchesAny(s.filters, topic) && !matchesAny(s.unwanted, topic)
 }
 
 // acknowledge lets go of the taken messages, as far as the first count of those that were wanted.

@@ -42,14 +42,8 @@ func matches(filter, topic string) bool {
 	return strings.HasPrefix(filter, "$") == strings.HasPrefix(topic, "$") && wildcard.Match(filter, topic)
 }
 
-// firstMatch returns the first of filters that topic matches.
-func firstMatch(filters []string, topic string) (string, bool) {
-	for _, filter := range filters {
-		if matches(filter, topic) {
-			return filter, true
-		}
-	}
-	return "", false
+func matchesAny(filters []string, topic string) bool {
+	return slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, topic) })
 }
 
 // covers reports whether every topic that matches narrow also matches wide.

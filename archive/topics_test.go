@@ -15,14 +15,22 @@ func TestWidestFiltersMatchTheSameTopics(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		filters := rapid.SliceOfN(name("a", "$b", "+", "#").Filter(func(f string) bool { return checkFilter(f) == nil }), 1, 4).Draw(t, "filters")
 		for _, topic := range rapid.SliceOfN(name("a", "$b", "c"), 20, 20).Draw(t, "topics") {
-			_, before := firstMatch(filters, topic)
-			if _, after := firstMatch(widest(filters), topic); before != after {
+			if matchesAny(filters, topic) != matchesAny(widest(filters), topic) {
 				t.Fatalf("%v and %v differ on %s", filters, widest(filters), topic)
 			}
 		}
 	})
 	if got := widest([]string{"a/+", "a/#", "a/b", "#", "$db/#"}); !slices.Equal(got, []string{"#", "$db/#"}) {
 		t.Errorf("kept %v", got)
+	}
+}
+
+func TestEachFilterCanHaveItsOwnTopicToPublishOn(t *testing.T) {
+	f := forwarder{Publish: &Publish{Topics: map[string]string{"a/+": "x/+", "b": "y"}}, filters: []string{"#", "a/+", "b"}}
+	for topic, want := range map[string]string{"a/1": "x/1", "b": "y", "c": ""} {
+		if got, forwarded := f.topic(topic); got != want || forwarded != (want != "") {
+			t.Errorf("%s: got %q, %v", topic, got, forwarded)
+		}
 	}
 }
 
@@ -37,7 +45,7 @@ func TestTopicToPublishOn(t *testing.T) {
 		{"a/+", "a/1", "all", "all"},
 	} {
 		f := forwarder{Publish: NewPublish(c.pattern), filters: []string{c.filter}}
-		if got := f.topic(c.topic); got != c.want {
+		if got, _ := f.topic(c.topic); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

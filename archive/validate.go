@@ -158,23 +158,31 @@ func (p *Publish) validate(from Source) error {
 	if p == nil {
 		return nil
 	}
-	if err := cmp.Or(
-		p.Connection.validate(),
-		sink.Under("topic", checkFilter(p.Topic)),
-		need(p.QoS <= 2, "qos", "0, 1 or 2"),
-		need(!p.sharesSession(from.Connection), "clientId", "another than that of the source"),
-	); err != nil {
-		return err
+	var badTopic error
+	if p.Topics == nil {
+		badTopic = checkFilter(p.Topic)
 	}
 	for _, filter := range from.Topics {
-		if !strings.HasSuffix(filter, "#") && wildcards(p.Topic) > wildcards(filter) {
-			return sink.BadKey("topic", "has more wildcards than %q can fill", filter)
-		}
-		if p.Broker == from.Broker && covers(p.Topic, unshared(filter)) {
-			return sink.BadKey("topic", "covers %q on the same broker, so the archiver could not tell its input from its output", filter)
-		}
+		badTopic = cmp.Or(badTopic, checkDestination(p.destination(filter), filter, p.Broker == from.Broker))
 	}
-	return nil
+	return cmp.Or(
+		p.Connection.validate(),
+		sink.Under("topic", badTopic),
+		need(p.QoS <= 2, "qos", "0, 1 or 2"),
+		need(!p.sharesSession(from.Connection), "clientId", "another than that of the source"),
+	)
+}
+
+func checkDestination(topic, filter string, sameBroker bool) error {
+	switch {
+	case topic == "":
+		return nil
+	case !strings.HasSuffix(filter, "#") && wildcards(topic) > wildcards(filter):
+		return fmt.Errorf("has more wildcards than %q can fill", filter)
+	case sameBroker && covers(topic, unshared(filter)):
+		return fmt.Errorf("covers %q on the same broker, so the archiver could not tell its input from its output", filter)
+	}
+	return checkFilter(topic)
 }
 
 func wildcards(filter string) int { return strings.Count(filter, "+") + strings.Count(filter, "#") }
