@@ -171,7 +171,7 @@ func (l *loader) bridge(d *definition) error {
 			a.Publish = archive.NewPublish(destinations[filters[0]])
 			a.Publish.Connection = l.ownSession(destination)
 			if len(filters) > 1 {
-				return d.errorf("route %s forwards, so it can have only one MAPPING", d.name)
+				a.Publish.Topic, a.Publish.Topics = "", destinations
 			}
 		}
 		l.archivers = append(l.archivers, a)

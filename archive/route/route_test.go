@@ -132,6 +132,21 @@ func TestBrokerSettings(t *testing.T) {
 	equal(t, warnings, "r.lot:11: CLIENT_CERT_PASS is ignored")
 }
 
+func TestSeveralMappingsAndStores(t *testing.T) {
+	got, warnings := mustLoad(t, feed+inA+`ADD MAPPING b WITH SOURCE_TOPIC b WITH DESTINATION_TOPIC y WITH DIRECTION out
+		ADD SOURCE_CONFIG WITH BROKER_ADDRESS h WITH CLIENT_ID c
+		STORE Logs
+		STORE Logs
+			WITH TABLE_NAME "second/table"`, 2)
+	equal(t, warnings, `r.lot:6: b is archived but not forwarded, as its DIRECTION is not "in"`)
+	equal(t, got[0].Publish.Topics, map[string]string{"a/#": "x/#"})
+	equal(t, got[1].Publish == nil, true)
+	equal(t, got[1].Source.Topics, []string{"a/#", "b"})
+	equal(t, got[0].Source.Broker+" "+got[0].Source.ClientID+" "+got[1].Source.ClientID, "mqtt://h:1883 c c-2")
+	equal(t, got[0].Sink.(*file.Config).Table+" "+got[1].Sink.(*file.Config).Table, "B second/table")
+	equal(t, archive.Config{Archivers: got}.Validate(), nil)
+}
+
 func TestOtherDefinitionsAreSkipped(t *testing.T) {
 	_, warnings := mustLoad(t, feed+`STORE Search WITH INDEX_NAME "i"
 		DEFINE ROUTE Search WITH TYPE OPENSEARCH
