@@ -18,6 +18,7 @@ import (
 
 const (
 	maxUnconfirmed = 4096        // publications that the broker has not yet acknowledged
+	busyAt         = 64          // of them make a burst
 	closeTime      = time.Second // for the broker to read the last packets and hang up
 	refusedCode    = 0x80        // in a SUBACK
 )
@@ -55,6 +56,7 @@ type Conn struct {
 
 	sending     sync.Mutex // keeps requests away from a paho client that is disconnecting
 	unconfirmed []paho.Token
+	lagging     atomic.Pointer[paho.Token] // busyAt publications before the last
 
 	receiving sync.Mutex
 	closed    bool
@@ -80,7 +82,7 @@ func (b *Broker) Connect(ctx context.Context, receive func(Delivery)) (*Conn, er
 			if err != nil {
 				return nil, err
 			}
-			s := newSocket(c.ctx, conn, b.opts.KeepAlive)
+			s := newSocket(c.ctx, conn, b.opts.KeepAlive, c.busy)
 			if earlier := latest.Swap(s); earlier != nil {
 				earlier.fail(errClosed)
 			}
@@ -183,7 +185,16 @@ func (c *Conn) Publish(ctx context.Context, m Message) error {
 	if m.QoS > 0 {
 		c.unconfirmed = append(c.unconfirmed, token)
 	}
+	if n := len(c.unconfirmed); n > busyAt {
+		c.lagging.Store(&c.unconfirmed[n-busyAt])
+	}
 	return nil
+}
+
+// busy reports whether the broker is working through a burst of ours.
+func (c *Conn) busy() bool {
+	token := c.lagging.Load()
+	return token != nil && !finished(*token)
 }
 
 // Flush returns once the broker has acknowledged everything published so far with a QoS above 0.

@@ -3,10 +3,7 @@ package mqttconn
 import (
 	"bufio"
 	"context"
-	"errors"
-	"io"
 	"net"
-	"os"
 	"runtime"
 	"sync"
 	"time"
@@ -32,10 +29,10 @@ type socket struct {
 	wake    chan struct{}
 }
 
-func newSocket(parent context.Context, conn net.Conn, keepAlive time.Duration) *socket {
+func newSocket(parent context.Context, conn net.Conn, keepAlive time.Duration, busy func() bool) *socket {
 	s := &socket{Conn: conn, wake: make(chan struct{}, 1)}
 	s.ctx, s.fail = context.WithCancelCause(parent)
-	s.in = bufio.NewReaderSize(watchfulReader{conn, 2 * keepAlive}, bufferSize)
+	s.in = bufio.NewReaderSize(&reader{conn: conn, patience: 2 * keepAlive, busy: busy, acknowledge: quickAck(conn)}, bufferSize)
 	s.drained.L = &s.mu
 	context.AfterFunc(s.ctx, func() {
 		_ = conn.Close()
@@ -45,25 +42,6 @@ func newSocket(parent context.Context, conn net.Conn, keepAlive time.Duration) *
 	})
 	go s.send(keepAlive / 2)
 	return s
-}
-
-// watchfulReader gives up on a silent broker. Only time spent reading counts, so a receiver that
-// holds messages back does not lose the connection.
-type watchfulReader struct {
-	conn     net.Conn
-	patience time.Duration
-}
-
-func (r watchfulReader) Read(p []byte) (int, error) {
-	_ = r.conn.SetReadDeadline(time.Now().Add(r.patience)) // a closed connection fails the read as well
-	n, err := r.conn.Read(p)
-	switch {
-	case errors.Is(err, io.EOF):
-		err = errors.New("the broker closed the connection")
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = errors.New("the broker has stopped answering")
-	}
-	return n, err
 }
 
 func (s *socket) Read(p []byte) (int, error) {
