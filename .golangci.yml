@@ -32,6 +32,9 @@ linters:
 formatters:
   enable:
     - gofumpt
+  settings:
+    gofumpt:
+      module-path: mqttdb # without a dot in it, it would pass for the standard library
 
 issues:
   max-issues-per-linter: 0
