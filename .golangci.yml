@@ -31,8 +31,11 @@ linters:
 
 formatters:
   enable:
+    - gci
     - gofumpt
   settings:
+    gci:
+      sections: [standard, default, localmodule]
     gofumpt:
       module-path: mqttdb # without a dot in it, it would pass for the standard library
 

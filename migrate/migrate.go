@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"mqttdb/db"
-	"mqttdb/internal/bytesize"
-	"mqttdb/store"
-	"mqttdb/views"
 	"path/filepath"
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"mqttdb/db"
+	"mqttdb/internal/bytesize"
+	"mqttdb/store"
+	"mqttdb/views"
 )
 
 // The record that tells a database which has imported from one that was merely used first.

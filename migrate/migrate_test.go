@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"mqttdb/db"
-	"mqttdb/migrate"
-	"mqttdb/store"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +12,10 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"mqttdb/db"
+	"mqttdb/migrate"
+	"mqttdb/store"
 )
 
 // site is a data directory, and what its last start made of it.

@@ -2,11 +2,12 @@ package main
 
 import (
 	"encoding/json"
-	"mqttdb/internal/testbed"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+
+	"mqttdb/internal/testbed"
 )
 
 func onBothBrokers(t *testing.T, test func(*testing.T, target)) {

@@ -3,13 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"mqttdb/internal/child"
 	"net"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"time"
+
+	"mqttdb/internal/child"
 )
 
 const instance = "$db"

@@ -1,9 +1,10 @@
 package testbed
 
 import (
-	"mqttdb/internal/child"
 	"syscall"
 	"testing"
+
+	"mqttdb/internal/child"
 )
 
 // Tuned is the setting for StartMosquitto that lifts its queue limit and its 40 ms stalls.

@@ -2,12 +2,13 @@ package testbed
 
 import (
 	"errors"
-	"mqttdb/internal/child"
 	"os"
 	"os/exec"
 	"slices"
 	"syscall"
 	"testing"
+
+	"mqttdb/internal/child"
 )
 
 // Server is a process of the real binary. Its fields can be changed before each start.

@@ -3,12 +3,13 @@
 package testbed
 
 import (
-	"mqttdb/internal/child"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"mqttdb/internal/child"
 )
 
 // Patience is how long every wait in this package lasts before it fails the test.

@@ -2,11 +2,12 @@ package testbed_test
 
 import (
 	"maps"
-	"mqttdb/internal/testbed"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
+
+	"mqttdb/internal/testbed"
 )
 
 func TestMosquittoForgetsOverARestart(t *testing.T) {
