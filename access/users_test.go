@@ -30,10 +30,10 @@ func fileWith(t testing.TB, text string) string {
 	return write(t, filepath.Join(t.TempDir(), "users.yaml"), text)
 }
 
-func open(t testing.TB, text string) (*Users, *bytes.Buffer) {
+func open(t testing.TB) (*Users, *bytes.Buffer) {
 	t.Helper()
 	var log bytes.Buffer
-	users, err := Open(fileWith(t, text), slog.New(slog.NewTextHandler(&log, nil)))
+	users, err := Open(fileWith(t, two), slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +44,7 @@ const two = "users: {ann: {password: HASH, read: [a]}, bob: {password: HASH}}"
 
 func TestLogin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		users, log := open(t, two)
+		users, log := open(t)
 		for _, c := range []struct {
 			name, password string
 			want           error
@@ -73,7 +73,7 @@ func TestLogin(t *testing.T) {
 
 func TestGuessesTakeTurnsAndHoldUpNobodyElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		users, log := open(t, two)
+		users, log := open(t)
 		_, _ = users.Login(t.Context(), "ann", password, here)
 		var guesses sync.WaitGroup
 		for range 100 {
@@ -101,7 +101,7 @@ func TestGuessesTakeTurnsAndHoldUpNobodyElse(t *testing.T) {
 }
 
 func TestSimultaneousFirstLoginsSucceed(t *testing.T) {
-	users, _ := open(t, two)
+	users, _ := open(t)
 	var logins sync.WaitGroup
 	for range 50 {
 		logins.Go(func() {
@@ -124,7 +124,7 @@ func TestNetworkOf(t *testing.T) {
 
 func TestReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		users, _ := open(t, two)
+		users, _ := open(t)
 		ann, _ := users.Login(t.Context(), "ann", password, here)
 		bob, _ := users.Login(t.Context(), "bob", password, here)
 		reloads := 0
@@ -163,7 +163,7 @@ func TestHashPassword(t *testing.T) {
 }
 
 func BenchmarkLogin(b *testing.B) {
-	users, _ := open(b, two)
+	users, _ := open(b)
 	for b.Loop() {
 		if _, err := users.Login(b.Context(), "ann", password, here); err != nil {
 			b.Fatal(err)

@@ -24,7 +24,7 @@ func (c *client) write(topic string, count int) {
 	for range count {
 		readings++
 		d := delivery{message: &message{Topic: topic, Payload: blob(fmt.Sprintf(reading, readings))}}
-		out = d.appendPublish(out, c.version, false)
+		out = append(d.appendHeader(out, c.version, false), d.message.Payload...)
 	}
 	c.raw(out...)
 }

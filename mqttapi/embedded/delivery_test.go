@@ -39,6 +39,32 @@ func TestReplayOfAnySizeComesBeforeLiveMessages(t *testing.T) {
 	}
 }
 
+func TestReplayOfLargeDocumentsIsNoBacklog(t *testing.T) {
+	r := newRig(t)
+	r.limits.backlog = 1 << 20
+	r.start()
+	large := strings.Repeat("0123456", maxInflightSize/14+1)
+	r.documents = map[string]string{"$db/doc/a": large, "$db/doc/b": large, "$db/doc/c": large}
+	c := r.connect().subscribe("$db/doc/#", 1)
+	c.publish("plain", "", at(1, 1))
+	var ids []uint16
+	for acked := false; len(ids) < 2 || !acked; {
+		pk, err := c.read()
+		must(t, err)
+		if pk.FixedHeader.Type == packets.Puback {
+			acked = true
+			continue
+		}
+		equal(t, "payload", string(pk.Payload), large)
+		ids = append(ids, pk.PacketID)
+	}
+	r.write("d", "live")
+	c.silent()
+	c.ack(packets.Puback, ids[1])
+	c.ack(packets.Puback, c.expect("$db/doc/c", large).PacketID)
+	c.expect("$db/doc/d", "live")
+}
+
 func TestSubscriptionOptions(t *testing.T) {
 	r := startRig(t)
 	r.write("a", "1")
@@ -71,7 +97,7 @@ func TestSubscriptionOptions(t *testing.T) {
 
 func TestBadFiltersAreRefused(t *testing.T) {
 	r := newRig(t)
-	r.limits.subscriptions = 1
+	r.limits.subscriptions = filterSize("a")
 	r.start()
 	c := r.connect(v5)
 	for _, filter := range []string{"", "a/#/b", "a+", "a/b#", "$share/g", "$share//a", "$share/g/", "$share/+/a", strings.Repeat("/", maxLevels)} {

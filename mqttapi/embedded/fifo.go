@@ -24,7 +24,7 @@ func (f *fifo[T]) pop() T {
 	f.head++
 	if f.len() == 0 {
 		f.items, f.head = f.items[:0], 0
-		if cap(f.items) > 1024 {
+		if cap(f.items) > 64 {
 			f.items = nil
 		}
 	}

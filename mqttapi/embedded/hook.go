@@ -77,7 +77,7 @@ func (*hook) OnPacketEncode(client *mqtt.Client, pk packets.Packet) packets.Pack
 		pk.Properties.TopicAliasMaximum = maxAliases
 	}
 	if pk.FixedHeader.Type == packets.Connack && pk.ProtocolVersion < 5 && pk.ReasonCode >= packets.ErrUnspecifiedError.Code {
-		pk.ReasonCode = packets.Err3ClientIdentifierNotValid.Code // mochi leaves this one as a code of MQTT 5
+		pk.ReasonCode = packets.Err3ClientIdentifierNotValid.Code // mochi would send a code of MQTT 5
 	}
 	return pk
 }
@@ -86,8 +86,10 @@ func (*hook) OnSessionEstablished(client *mqtt.Client, _ packets.Packet) {
 	l := linkOf(client)
 	l.established = true
 	_ = l.socket.SetDeadline(time.Time{})
+	l.inHook = true
 	l.session.attach(l)
 	l.replayOwed()
+	l.inHook = false
 }
 
 // receive deals with a packet, or leaves it to mochi.

@@ -84,7 +84,7 @@ func (r *router) command(from *session, p *publication, rc *receipt) bool {
 	c := &command{session: from, receipt: rc, extras: p.extras}
 	c.Command = transport.Command{Topic: p.topic, Payload: p.payload, User: from.user.Load(), Sender: c}
 	if c.User.IsAdmin() || b.opts.MaySend(c.User, p.topic) {
-		r.relay(from, p, databaseTopic) // the command runs even if there is no room to retain it
+		_ = r.relay(from, p, databaseTopic) // the command runs even if there is no room to retain it
 	}
 	b.handler.Handle(&c.Command)
 	return true

@@ -10,11 +10,15 @@ const (
 	maxConnectSize = 256 << 10 // all that a stranger can make us buffer
 	maxLevels      = 256       // of a filter
 	maxAliases     = 64
-	maxInflight    = 1024 // unacknowledged messages to one client
 
-	// What a message and a waiting replay count as, besides their text.
+	// Unacknowledged messages to one client, and their bytes.
+	maxInflight     = 1024
+	maxInflightSize = 16 << 20
+
+	// What a message, a waiting replay and a level of a filter count as, besides their text.
 	messageOverhead = 128
 	replayOverhead  = 512
+	levelOverhead   = 256
 
 	// linger is how long a connection that is ending may take to accept its last bytes.
 	linger = 500 * time.Millisecond
@@ -27,7 +31,7 @@ type limits struct {
 	retained      int // bytes of all clients' retained messages
 	connections   int
 	sessions      int
-	subscriptions int // of one session
+	subscriptions int // bytes of those of one session
 	connectTime   time.Duration
 }
 
@@ -39,7 +43,7 @@ func newLimits(maxPayload int) limits {
 		retained:      max(256<<20, 4*maxPayload),
 		connections:   50_000,
 		sessions:      100_000,
-		subscriptions: 100_000,
+		subscriptions: 64 << 20,
 		connectTime:   10 * time.Second,
 	}
 }

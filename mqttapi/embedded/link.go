@@ -49,6 +49,7 @@ type link struct {
 	established bool
 	inHook      bool
 	warned      bool
+	busy        bool // the last read filled its buffer
 	unread      []byte
 	borrowed    *[busyBuffer]byte
 	lastByte    byte
@@ -80,6 +81,9 @@ func (b *Broker) admit(l *link) bool {
 		return false
 	}
 	b.links[l] = struct{}{}
+	if len(b.links) == b.limits.connections {
+		b.log.Warn("further connections are refused", "limit", b.limits.connections)
+	}
 	b.serving.Add(1)
 	return true
 }
@@ -141,59 +145,46 @@ func (l *link) hangUp(last []byte) {
 	if cause := *l.cause.Load(); l.established && l.version == 5 && isFailure(cause) {
 		last = append(last, packets.Disconnect<<4, 1, cause.Code)
 	}
-	if len(last) > 0 {
-		_, _ = l.Conn.Write(last)
-	}
+	l.send(last, "")
 	if half, ok := l.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		_ = l.socket.SetReadDeadline(time.Time{})
 		_, _ = io.Copy(io.Discard, l.socket)
 	}
 }
 
-// Read borrows a large buffer for as long as input keeps coming, so that a burst takes few
+// Read borrows a large buffer when mochi's has been too small, so that a burst takes few
 // system calls and an idle connection little memory.
 func (l *link) Read(p []byte) (n int, err error) {
-	if len(l.unread) == 0 {
-		if n, err = l.readMore(p); n == 0 && len(l.unread) == 0 {
-			return 0, err
-		}
+	if len(l.unread) == 0 && l.busy {
+		l.borrowed = buffers.Get().(*[busyBuffer]byte)
+		n, err = l.readSocket(l.borrowed[:])
+		l.unread, l.busy = l.borrowed[:n], n == busyBuffer
+	} else if len(l.unread) == 0 {
+		n, err = l.readSocket(p)
+		l.busy = n == idleBuffer
 	}
-	if n == 0 {
-		n = copy(p, l.unread)
+	if len(l.unread) > 0 {
+		n, err = copy(p, l.unread), nil // an error comes again
 		l.unread = l.unread[n:]
 	}
-	l.lastByte = p[n-1]
-	if len(l.unread) == 0 {
-		l.resizeBuffer(n == len(p))
+	if len(l.unread) == 0 && l.borrowed != nil {
+		buffers.Put(l.borrowed)
+		l.unread, l.borrowed = nil, nil
 	}
-	return n, nil
+	if n > 0 {
+		l.lastByte = p[n-1]
+	}
+	return n, err
 }
 
-// readMore reads into p, or else into l.unread.
-func (l *link) readMore(p []byte) (int, error) {
+func (l *link) readSocket(p []byte) (int, error) {
 	if l.keepAlive > 0 {
 		_ = l.socket.SetReadDeadline(time.Now().Add(l.keepAlive * 3 / 2))
 	}
 	if l.stopped() { // only now, as the new deadline may have replaced that of stop
 		return 0, net.ErrClosed
 	}
-	if l.borrowed == nil || len(p) >= busyBuffer {
-		return l.Conn.Read(p)
-	}
-	n, err := l.Conn.Read(l.borrowed[:])
-	l.unread = l.borrowed[:n]
-	return 0, err
-}
-
-func (l *link) resizeBuffer(busy bool) {
-	l.unread = nil
-	switch {
-	case busy && l.borrowed == nil:
-		l.borrowed = buffers.Get().(*[busyBuffer]byte)
-	case !busy && l.borrowed != nil:
-		buffers.Put(l.borrowed)
-		l.borrowed = nil
-	}
+	return l.Conn.Read(p)
 }
 
 // Write takes mochi's packets: CONNACK goes out at once, later ones through the outbox.

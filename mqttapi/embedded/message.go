@@ -134,8 +134,8 @@ func (d *delivery) packetSize(version byte) int {
 
 func varintSize(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 
-// appendPublish encodes the packet in place. mochi's encoder would allocate, and copy the payload twice.
-func (d *delivery) appendPublish(out []byte, version byte, again bool) []byte {
+// appendHeader encodes the PUBLISH packet up to its payload. mochi's encoder would allocate, and copy that.
+func (d *delivery) appendHeader(out []byte, version byte, again bool) []byte {
 	m := d.message
 	header := packets.Publish<<4 | d.QoS<<1
 	if again {
@@ -158,7 +158,7 @@ func (d *delivery) appendPublish(out []byte, version byte, again bool) []byte {
 			out = binary.BigEndian.AppendUint32(append(out, packets.PropMessageExpiryInterval), uint32(left))
 		}
 	}
-	return append(out, m.Payload...)
+	return out
 }
 
 // appendAck encodes PUBACK, PUBREC, PUBREL or PUBCOMP. Only MQTT 5 has a code other than 0.

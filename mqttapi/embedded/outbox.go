@@ -14,7 +14,8 @@ type outbox struct {
 	inflight []delivery // oldest first
 	resend   int        // how many of the last in flight this connection has not been sent
 	lastID   uint16
-	backlog  int // bytes in queue and inflight
+
+	backlog, inflightSize int // bytes in queue and inflight
 
 	answers []byte // SUBACK and the like, which go before messages
 	acks    []byte // which go after the messages that are ready
@@ -31,6 +32,24 @@ type queued struct {
 	replay *replay
 }
 
+func (q *queued) size() int {
+	if q.replay != nil {
+		return replayOverhead
+	}
+	return q.message.size()
+}
+
+func (s *session) push(q queued) {
+	s.backlog += q.size()
+	s.queue.push(q)
+}
+
+func (s *session) dequeue() queued {
+	q := s.queue.pop()
+	s.backlog -= q.size()
+	return q
+}
+
 // enqueue reports whether the caller has to flush.
 func (s *session) enqueue(d delivery) bool {
 	s.mu.Lock()
@@ -38,11 +57,10 @@ func (s *session) enqueue(d delivery) bool {
 	if d.QoS == 0 && s.link == nil || !s.hasRoom(d.message.size()) {
 		return false
 	}
-	s.backlog += d.message.size()
 	if d.QoS > 0 {
 		s.saveDelivery(&d)
 	}
-	s.queue.push(queued{delivery: d})
+	s.push(queued{delivery: d})
 	first := !s.touched
 	s.touched = true
 	return first
@@ -105,20 +123,23 @@ func (s *session) acknowledged(kind byte, id uint16, code byte) {
 	}
 }
 
+func (s *session) takeOff(d delivery) {
+	s.inflight = append(s.inflight, d)
+	s.inflightSize += d.message.size()
+}
+
 // land takes a delivery out of flight.
 func (s *session) land(at int) {
-	s.forget(&s.inflight[at])
+	s.inflightSize -= s.inflight[at].message.size()
+	s.deleteDelivery(&s.inflight[at])
 	if at >= len(s.inflight)-s.resend {
 		s.resend--
 	}
 	copy(s.inflight[1:], s.inflight[:at]) // it is nearly always the first
 	s.inflight[0] = delivery{}
-	s.inflight = s.inflight[1:]
-}
-
-func (s *session) forget(d *delivery) {
-	s.backlog -= d.message.size()
-	s.deleteDelivery(d)
+	if s.inflight = s.inflight[1:]; len(s.inflight) == 0 {
+		s.inflight = nil
+	}
 }
 
 func (s *session) connected() bool {
@@ -127,11 +148,11 @@ func (s *session) connected() bool {
 	return s.link != nil
 }
 
-// served reports whether l has been handed everything, or never will be.
+// served reports whether l has been sent everything and has acknowledged it, or never will be.
 func (s *session) served(l *link) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.link != l || s.queue.len() == 0 && s.resend == 0 && !s.writing
+	return s.link != l || s.queue.len()+len(s.inflight) == 0 && !s.writing
 }
 
 func (s *session) attach(l *link) {
@@ -149,18 +170,14 @@ func (s *session) detach(l *link) []byte {
 	l.writer.Wait()
 
 	s.mu.Lock()
-	waiting, unsent, mustSave := s.queue.all(), append(s.answers, s.acks...), s.mustSave
-	s.queue, s.answers, s.acks, s.held, s.mustSave = fifo[queued]{}, nil, nil, false, false
+	unsent, mustSave := slices.Concat(s.answers, s.acks), s.mustSave
+	s.answers, s.acks, s.held, s.mustSave = nil, nil, false, false
 	var replays []*replay
-	for _, q := range waiting {
-		switch {
-		case q.replay != nil: // it begins again next time, rather than hold on to an old state
+	for range s.queue.len() {
+		if q := s.dequeue(); q.replay != nil { // it begins again next time, rather than hold on to an old state
 			replays = append(replays, q.replay)
-			s.backlog -= replayOverhead
-		case q.QoS == 0:
-			s.forget(&q.delivery)
-		default:
-			s.queue.push(q)
+		} else if q.QoS > 0 {
+			s.push(q)
 		}
 	}
 	s.mu.Unlock()
@@ -175,10 +192,10 @@ func (s *session) detach(l *link) []byte {
 
 func (s *session) clearOutbox() {
 	for _, q := range s.queue.all() {
-		s.forget(&q.delivery)
+		s.deleteDelivery(&q.delivery)
 	}
 	for _, d := range s.inflight {
-		s.forget(&d)
+		s.deleteDelivery(&d)
 	}
 	s.outbox = outbox{}
 }

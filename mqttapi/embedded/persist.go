@@ -73,6 +73,7 @@ func (b *Broker) restore() (err error) {
 			err = fmt.Errorf("%v", damage)
 		}
 		if err != nil {
+			b.store.freeze()
 			err = fmt.Errorf("cannot read %s: %w (without that file, only clients' sessions and retained messages are lost, no document)",
 				storePath(b.opts.Dir), err)
 		}
@@ -184,11 +185,10 @@ func (r restorer) delivery(number uint64, record *deliveryRecord) bool {
 	}
 	r.serial.Store(max(r.serial.Load(), d.Sent))
 	d.message.holders++
-	s.backlog += d.message.size()
 	if d.PacketID == 0 {
-		s.queue.push(queued{delivery: d})
+		s.push(queued{delivery: d})
 	} else {
-		s.inflight = append(s.inflight, d)
+		s.takeOff(d)
 	}
 	return true
 }

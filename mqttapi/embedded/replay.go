@@ -31,8 +31,7 @@ func (s *session) subscribeAndReplay(t terms) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.hasRoom(replayOverhead) {
-			s.backlog += replayOverhead
-			s.queue.push(queued{replay: r})
+			s.push(queued{replay: r})
 		}
 	})
 }

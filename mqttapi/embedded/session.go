@@ -33,7 +33,9 @@ type session struct {
 	willTimer *time.Timer
 	will      *will // waiting for its delay
 
-	subscriptions map[string]*subscription // under Broker.routes
+	// Under Broker.routes.
+	subscriptions     map[string]*subscription
+	subscriptionsSize int
 
 	mu   sync.Mutex
 	link *link // the owner, from its CONNACK on

@@ -54,7 +54,7 @@ type store struct {
 	mu      sync.Mutex
 	pending map[key]any // nil deletes
 	timer   *time.Timer
-	closed  bool
+	frozen  bool
 }
 
 func openStore(dir string, log *slog.Logger) (*store, error) {
@@ -84,7 +84,7 @@ func (st *store) delete(kind kind, number uint64) { st.put(kind, number, nil) }
 
 func (st *store) change(k key, record any) {
 	st.pending[k] = record
-	if st.timer == nil && !st.closed {
+	if st.timer == nil && !st.frozen {
 		st.timer = time.AfterFunc(saveDelay, st.sync)
 	}
 }
@@ -123,13 +123,13 @@ func (st *store) sync() {
 
 func (st *store) save() error {
 	st.mu.Lock()
-	changes, closed := st.pending, st.closed
+	changes, frozen := st.pending, st.frozen
 	if st.timer != nil {
 		st.timer.Stop()
 	}
 	st.pending, st.timer = map[key]any{}, nil
 	st.mu.Unlock()
-	if len(changes) == 0 || closed {
+	if len(changes) == 0 || frozen {
 		return nil
 	}
 	err := st.db.Update(func(tx *bbolt.Tx) error { return apply(tx, changes) })
@@ -181,6 +181,16 @@ func (st *store) load(visit func(kind kind, number uint64, value []byte) error) 
 	})
 }
 
+// freeze leaves the file as it is from now on.
+func (st *store) freeze() {
+	if st == nil {
+		return
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.frozen = true
+}
+
 func (st *store) close() error {
 	if st == nil {
 		return nil
@@ -188,8 +198,6 @@ func (st *store) close() error {
 	st.saving.Lock()
 	defer st.saving.Unlock()
 	err := st.save()
-	st.mu.Lock()
-	st.closed = true
-	st.mu.Unlock()
+	st.freeze()
 	return errors.Join(err, st.db.Close())
 }

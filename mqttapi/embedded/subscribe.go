@@ -65,9 +65,9 @@ func (l *link) subscribeTo(asked packets.Subscription) packets.Code {
 		return packets.ErrTopicFilterInvalid
 	}
 	b.routes.RLock()
-	isNew, count := s.subscriptions[asked.Filter] == nil, len(s.subscriptions)
+	isNew, size := s.subscriptions[asked.Filter] == nil, s.subscriptionsSize
 	b.routes.RUnlock()
-	if isNew && count >= b.limits.subscriptions {
+	if isNew && size+filterSize(asked.Filter) > b.limits.subscriptions {
 		return packets.ErrQuotaExceeded
 	}
 	t := terms{Filter: strings.Clone(asked.Filter), QoS: asked.Qos, NoLocal: asked.NoLocal, RetainAsPublished: asked.RetainAsPublished}
@@ -97,6 +97,8 @@ func validFilter(filter string) bool {
 	return true
 }
 
+func filterSize(filter string) int { return len(filter) + (1+strings.Count(filter, "/"))*levelOverhead }
+
 // addSubscription replaces one with the same filter, under Broker.routes.
 func (s *session) addSubscription(t terms, number uint64, owed bool) *subscription {
 	if old := s.subscriptions[t.Filter]; old != nil {
@@ -107,6 +109,7 @@ func (s *session) addSubscription(t terms, number uint64, owed bool) *subscripti
 	}
 	sub := &subscription{terms: t, session: s, number: number, owed: owed}
 	s.subscriptions[t.Filter] = sub
+	s.subscriptionsSize += filterSize(t.Filter)
 	s.broker.index.add(sub)
 	s.saveSubscription(sub)
 	return sub
@@ -116,6 +119,7 @@ func (b *Broker) removeSubscription(sub *subscription) {
 	s := sub.session
 	b.index.remove(sub)
 	delete(s.subscriptions, sub.Filter)
+	s.subscriptionsSize -= filterSize(sub.Filter)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sub.removed = true

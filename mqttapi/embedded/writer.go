@@ -2,6 +2,30 @@ package embedded
 
 import "github.com/mochi-mqtt/server/v2/packets"
 
+// batch is what the writer does next, without a lock.
+type batch struct {
+	packets  []byte
+	tail     blob    // the last packet's payload, if it is too large to copy for each subscriber
+	dry      *replay // needs refilling
+	mustSave bool
+}
+
+const largePayload = 16 << 10
+
+func (b *batch) full() bool { return len(b.packets) > busyBuffer-largePayload-1<<10 || b.tail != "" }
+
+func (b *batch) empty() bool { return len(b.packets) == 0 && b.dry == nil }
+
+func (b *batch) add(d *delivery, version byte, again bool) {
+	b.packets = d.appendHeader(b.packets, version, again)
+	b.mustSave = b.mustSave || d.QoS == 2
+	if payload := d.message.Payload; len(payload) > largePayload {
+		b.tail = payload
+	} else {
+		b.packets = append(b.packets, payload...)
+	}
+}
+
 // wake starts the writer, under s.mu. It runs only while there is something to send,
 // so an idle connection has none.
 func (s *session) wake() {
@@ -17,113 +41,106 @@ func (s *session) write(l *link) {
 	defer l.writer.Done()
 	buffer := buffers.Get().(*[busyBuffer]byte)
 	defer buffers.Put(buffer)
-	for {
-		out, dry, mustSave := s.next(l, buffer[:0])
-		if mustSave {
-			s.store.sync() // or a kill could make either side take the step twice
+	for b := s.next(l, buffer[:0]); !b.empty(); b = s.next(l, buffer[:0]) {
+		if b.mustSave {
+			s.store.sync() // or a kill could make either side take a step of QoS 2 twice
 		}
-		if len(out) > 0 {
-			if _, err := l.Conn.Write(out); err != nil {
-				// Reading goes on: a client that sent its last messages and closed at once is heard out.
-				l.broken = true
+		l.send(b.packets, b.tail)
+		if b.dry != nil {
+			b.dry.refill()
+		}
+	}
+}
+
+// send passes tail through the room that is left in data. After a failure reading goes on,
+// so that a client that sent its last messages and closed at once is heard out.
+func (l *link) send(data []byte, tail blob) {
+	for len(data)+len(tail) > 0 && !l.broken {
+		n := min(len(tail), cap(data)-len(data))
+		data, tail = append(data, tail[:n]...), tail[n:]
+		_, err := l.Conn.Write(data)
+		data, l.broken = data[:0], err != nil
+	}
+}
+
+// next gathers what can be sent now. If that is nothing, the writer is done.
+func (s *session) next(l *link, buffer []byte) batch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var b batch
+	if s.link == l && !s.held && !l.broken {
+		b = batch{packets: append(buffer, s.answers...), mustSave: s.mustSave}
+		s.addResent(&b)
+		s.addQueued(&b)
+		if s.answers = nil; b.tail == "" {
+			b.packets = append(b.packets, s.acks...)
+		} else {
+			s.answers = s.acks
+		}
+		s.acks, s.mustSave = nil, false
+	}
+	s.writing = !b.empty()
+	return b
+}
+
+func (s *session) addResent(b *batch) {
+	for s.resend > 0 && !b.full() && len(s.inflight)-s.resend < s.link.window {
+		at := len(s.inflight) - s.resend
+		switch d := &s.inflight[at]; {
+		case d.Released:
+			b.packets, b.mustSave = appendAck(b.packets, packets.Pubrel, d.PacketID, 0), true
+			s.resend--
+		case s.sendable(d):
+			b.add(d, s.link.version, true)
+			s.resend--
+		default:
+			s.land(at)
+		}
+	}
+}
+
+func (s *session) addQueued(b *batch) {
+	for s.resend == 0 && s.queue.len() > 0 && !b.full() {
+		q := s.queue.first()
+		switch r := q.replay; {
+		case r == nil:
+			if !s.launch(b, q.delivery) {
+				return
 			}
-		}
-		if dry != nil {
-			dry.refill()
-		} else if len(out) == 0 {
+			s.dequeue()
+		case len(r.ready) > 0:
+			if !s.launch(b, r.delivery(r.ready[0])) {
+				return
+			}
+			r.ready = r.ready[1:]
+		case r.done:
+			s.dequeue()
+			s.replayed(r.subscription)
+		default:
+			b.dry = r
 			return
 		}
 	}
 }
 
-// next encodes what can be sent now, and names a replay that needs refilling. With neither, the writer is done.
-func (s *session) next(l *link, out []byte) (_ []byte, dry *replay, mustSave bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.link == l && !s.held && !l.broken {
-		out = append(out, s.answers...)
-		out, dry = s.appendQueue(s.appendResent(out))
-		out = append(out, s.acks...)
-		mustSave = s.mustSave
-		s.answers, s.acks, s.mustSave = nil, nil, false
-	}
-	s.writing = len(out) > 0 || dry != nil
-	return out, dry, mustSave
-}
-
-// batchSize leaves room in the buffer for one more message of a usual size.
-const batchSize = busyBuffer - 8<<10
-
-func (s *session) appendResent(out []byte) []byte {
-	for s.resend > 0 && len(out) < batchSize && len(s.inflight)-s.resend < s.link.window {
-		at := len(s.inflight) - s.resend
-		switch d := &s.inflight[at]; {
-		case d.Released:
-			out = appendAck(out, packets.Pubrel, d.PacketID, 0)
-		case s.sendable(d):
-			out = d.appendPublish(out, s.link.version, true)
-		default:
-			s.land(at)
-			continue
-		}
-		s.resend--
-		s.mustSave = s.mustSave || s.inflight[at].QoS == 2
-	}
-	return out
-}
-
-func (s *session) appendQueue(out []byte) (_ []byte, dry *replay) {
-	for s.resend == 0 && s.queue.len() > 0 && len(out) < batchSize {
-		q := s.queue.first()
-		r := q.replay
-		switch {
-		case r == nil:
-			if !s.windowOpen(q.QoS) {
-				return out, nil
-			}
-			out = s.appendDelivery(out, s.queue.pop().delivery)
-		case len(r.ready) > 0:
-			d := r.delivery(r.ready[0])
-			if !s.windowOpen(d.QoS) {
-				return out, nil
-			}
-			r.ready = r.ready[1:]
-			s.backlog += d.message.size()
-			out = s.appendDelivery(out, d)
-		case r.done:
-			s.queue.pop()
-			s.backlog -= replayOverhead
-			s.replayed(r.subscription)
-		default:
-			return out, r
-		}
-	}
-	return out, nil
-}
-
-// windowOpen reports whether the client takes another message. Ids are given in turn, so the
-// only one that the next can collide with is the oldest.
-func (s *session) windowOpen(qos byte) bool {
-	return qos == 0 || len(s.inflight) == 0 || len(s.inflight) < s.link.window && s.inflight[0].PacketID != s.nextID()
-}
-
-func (s *session) nextID() uint16 { return max(s.lastID+1, 1) }
-
-func (s *session) appendDelivery(out []byte, d delivery) []byte {
+// launch sends d, or reports false if it has to wait for an acknowledgement.
+func (s *session) launch(b *batch, d delivery) bool {
 	if d.message.expired() || !s.sendable(&d) {
-		s.forget(&d)
-		return out
+		s.deleteDelivery(&d)
+		return true
 	}
-	if d.QoS == 0 {
-		s.forget(&d)
-	} else {
-		s.lastID = s.nextID()
-		d.PacketID = s.lastID
+	if d.QoS > 0 {
+		// Ids are given in turn, so the only one that the next can collide with is the oldest.
+		d.PacketID = max(s.lastID+1, 1)
+		if n := len(s.inflight); n >= s.link.window || n > 0 && (s.inflight[0].PacketID == d.PacketID || s.inflightSize >= maxInflightSize) {
+			return false
+		}
+		s.lastID = d.PacketID
 		s.saveDelivery(&d)
-		s.inflight = append(s.inflight, d)
-		s.mustSave = s.mustSave || d.QoS == 2
+		s.takeOff(d)
 	}
-	return d.appendPublish(out, s.link.version, false)
+	b.add(&d, s.link.version, false)
+	return true
 }
 
 // sendable checks the rights again, which may have changed while d waited, and the client's largest packet.
