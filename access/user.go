@@ -2,8 +2,9 @@
 package access
 
 import (
-	"mqttdb/internal/wildcard"
 	"slices"
+
+	"mqttdb/internal/wildcard"
 )
 
 // User is a name and its rights. Each list holds MQTT filters.

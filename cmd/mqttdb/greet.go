@@ -11,10 +11,10 @@ import (
 )
 
 // greet says where the database is, and gives commands to try.
-func greet(a *app, database *db.DB, b broker) {
+func greet(a *app, database *db.DB, b broker, login bool) {
 	verb := "listening on"
 	if _, joins := b.(*external.Client); joins {
-		verb = "joining the broker at"
+		verb, login = "joining the broker at", false
 	}
 	urls := b.URLs()
 	fmt.Fprintf(a.stdout, "mqttdb is %s %s\nDatabase %s: %d documents in %s\n",
@@ -30,6 +30,9 @@ func greet(a *app, database *db.DB, b broker) {
 			host = "127.0.0.1"
 		}
 		at := fmt.Sprintf("-h %s -p %s -t '%s", host, address.Port(), strings.ReplaceAll(a.Name, "'", `'\''`))
+		if login {
+			at = "-u USER -P PASSWORD " + at
+		}
 		fmt.Fprintf(a.stdout, "Try:\n  mosquitto_pub %s/set/hello' -m '{\"from\":\"me\"}'\n  mosquitto_sub %s/doc/#' -v\n", at, at)
 		return
 	}

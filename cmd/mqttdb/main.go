@@ -22,6 +22,7 @@ type cli struct {
 	common `embed:""`
 
 	Serve serveCmd `cmd:"" default:"withargs" help:"Run the database. This is the default."`
+	User  userCmd  `cmd:"" help:"Manage who may log in, and their rights."`
 }
 
 // app is what every command gets.

@@ -46,7 +46,11 @@ func (c *serveCmd) Run(ctx context.Context, a *app) (err error) {
 }
 
 func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, database *db.DB) error {
-	broker, err := c.transport(ctx, a, topics, database)
+	guard, err := c.Guard.open(ctx, a)
+	if err != nil {
+		return err
+	}
+	broker, err := c.transport(ctx, a, guard, topics, database)
 	if err != nil {
 		return err
 	}
@@ -63,7 +67,7 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 		engine.Close()
 		return err
 	}
-	greet(a, database, broker)
+	greet(a, database, broker, guard.users != nil)
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
@@ -90,7 +94,7 @@ type broker interface {
 	URLs() []string
 }
 
-func (c *serveCmd) transport(ctx context.Context, a *app, topics transport.Topics, database *db.DB) (broker, error) {
+func (c *serveCmd) transport(ctx context.Context, a *app, guard *guard, topics transport.Topics, database *db.DB) (broker, error) {
 	if c.Broker.URL == "" && len(c.Listen) == 0 {
 		embed, err := brokerchoice.Embed(ctx, a.dir(), c.LocalBroker, a.log)
 		switch {
@@ -107,7 +111,11 @@ func (c *serveCmd) transport(ctx context.Context, a *app, topics transport.Topic
 		options.ClientID = c.ClientID
 		return external.New(external.Options{Broker: options, Topics: topics, DB: database, Logger: a.log})
 	}
+	if err := guard.exposeBroker(ctx, c.Listen); err != nil {
+		return nil, err
+	}
 	return embedded.New(embedded.Options{
+		Users: guard.users, TLS: guard.tls, Origins: guard.origins,
 		Listen: c.Listen, Dir: filepath.Join(a.dir(), "broker"), MaxPayload: int(c.MaxDocument), Logger: a.log,
 		IsCommand: topics.IsCommand, IsOwn: topics.IsOwn, MayReceive: topics.MayReceive, MaySend: topics.MaySend,
 	}), nil

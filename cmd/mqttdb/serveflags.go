@@ -14,8 +14,10 @@ type serveCmd struct {
 	Broker   brokerFlags `embed:"" group:"Outside broker"`
 	ClientID string      `group:"Outside broker" placeholder:"ID" help:"Client id on that broker. By default it is made from --name."`
 
-	Listen      []string `group:"Embedded broker" placeholder:"ADDRESS" help:"Embed a broker that listens here, such as 127.0.0.1:1883, in place of --url."`
+	Listen      []string `group:"Embedded broker" placeholder:"ADDRESS" help:"Embed a broker that listens here, in place of --url: 127.0.0.1:1883, or an mqtt, mqtts, ws or wss URL. It repeats."`
 	LocalBroker string   `group:"Embedded broker" default:"127.0.0.1:1883" help:"Without --url and --listen, the first start joins a broker that answers here, or else embeds one here. Later starts keep to that."`
+
+	Guard guardFlags `embed:"" group:"Security"`
 
 	RetainDisable bool          `group:"Database" short:"r" help:"Publish documents and views without the retain flag."`
 	MaxDocument   bytesize.Size `group:"Database" default:"16MiB" help:"Size of the largest document."`

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"mqttdb/internal/testbed"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"mqttdb/internal/testbed"
 )
 
 // These benchmarks run the real binary. Each takes turns between the two things that it compares.

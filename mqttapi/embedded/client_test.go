@@ -6,13 +6,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
-	"mqttdb/internal/testbed"
 	"net"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/internal/testbed"
 )
 
 // client sends and reads single packets, and acknowledges nothing by itself.

@@ -3,7 +3,6 @@ package embedded
 import (
 	"context"
 	"fmt"
-	"mqttdb/mqttapi/transport"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/mqttapi/transport"
 )
 
 func TestReplayOfAnySizeComesBeforeLiveMessages(t *testing.T) {

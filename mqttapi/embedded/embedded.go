@@ -16,8 +16,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"mqttdb/access"
-	"mqttdb/mqttapi/transport"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -25,6 +23,9 @@ import (
 
 	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/access"
+	"mqttdb/mqttapi/transport"
 )
 
 // Options configure a Broker.

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"mqttdb/access"
 	"slices"
 	"strings"
 	"time"
 
 	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/access"
 )
 
 // newServer configures mochi. Its Serve is never called: that loop copies every client each second.

@@ -1,12 +1,13 @@
 package embedded
 
 import (
-	"mqttdb/internal/wildcard"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mqttdb/internal/wildcard"
 )
 
 func levels(choices ...string) *rapid.Generator[string] {

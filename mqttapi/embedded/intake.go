@@ -1,10 +1,11 @@
 package embedded
 
 import (
-	"mqttdb/mqttapi/transport"
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/mqttapi/transport"
 )
 
 // command is the Sender of its transport.Command.

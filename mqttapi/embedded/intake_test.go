@@ -2,11 +2,12 @@ package embedded
 
 import (
 	"encoding/binary"
-	"mqttdb/mqttapi/transport"
 	"strings"
 	"testing"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/mqttapi/transport"
 )
 
 func TestAcknowledgementsWaitForTheOutcomeAndKeepTheirOrder(t *testing.T) {

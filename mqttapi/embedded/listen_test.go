@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"crypto/tls"
-	"mqttdb/internal/testbed"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -13,6 +12,8 @@ import (
 	paho "github.com/eclipse/paho.mqtt.golang"
 	"github.com/gorilla/websocket"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/internal/testbed"
 )
 
 func TestParseAddress(t *testing.T) {

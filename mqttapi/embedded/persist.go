@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"mqttdb/access"
 	"runtime/debug"
 	"slices"
 	"time"
+
+	"mqttdb/access"
 )
 
 type sessionRecord struct {

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"iter"
+
 	"mqttdb/mqttapi/transport"
 )
 

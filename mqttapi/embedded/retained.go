@@ -2,12 +2,13 @@ package embedded
 
 import (
 	"iter"
-	"mqttdb/internal/wildcard"
 	"strings"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 	"github.com/tidwall/btree"
+
+	"mqttdb/internal/wildcard"
 )
 
 var errRetainedFull = packets.Code{Code: packets.ErrQuotaExceeded.Code, Reason: "there is no room for more retained messages"}

@@ -5,10 +5,6 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
-	"mqttdb/access"
-	"mqttdb/internal/testbed"
-	"mqttdb/internal/wildcard"
-	"mqttdb/mqttapi/transport"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +13,11 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"mqttdb/access"
+	"mqttdb/internal/testbed"
+	"mqttdb/internal/wildcard"
+	"mqttdb/mqttapi/transport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

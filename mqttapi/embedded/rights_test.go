@@ -1,11 +1,12 @@
 package embedded
 
 import (
-	"mqttdb/mqttapi/transport"
 	"strings"
 	"testing"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/mqttapi/transport"
 )
 
 const household = `

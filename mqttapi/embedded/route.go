@@ -2,11 +2,12 @@ package embedded
 
 import (
 	"cmp"
-	"mqttdb/mqttapi/transport"
 	"slices"
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/mqttapi/transport"
 )
 
 // router queues messages for their subscribers, and wakes each one's writer once, at flush.

@@ -2,12 +2,13 @@ package embedded
 
 import (
 	"math"
-	"mqttdb/access"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/access"
 )
 
 const forever = math.MaxUint32 // as a session's expiry interval

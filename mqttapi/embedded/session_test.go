@@ -3,8 +3,6 @@ package embedded
 import (
 	"bytes"
 	"fmt"
-	"mqttdb/internal/testbed"
-	"mqttdb/mqttapi/transport"
 	"os"
 	"strconv"
 	"strings"
@@ -12,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/internal/testbed"
+	"mqttdb/mqttapi/transport"
 )
 
 func in(dir string) func(*Options) { return func(o *Options) { o.Dir = dir } }

@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"mqttdb/internal/durable"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"mqttdb/internal/durable"
 )
 
 // saveDelay is how long a change waits for others. Most deliveries are acknowledged by then, and never reach the disk.
