@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"mqttdb/internal/fault"
+	"slices"
 	"time"
 )
 
@@ -118,8 +119,8 @@ func (d *DB) History(id string, from uint64, yield func(Change) bool) error {
 		if err = cmp.Or(err, b.err); err != nil || len(links) == 0 {
 			return err
 		}
-		for i := len(links) - 1; i >= 0; i-- {
-			if !yield(links[i].Change) {
+		for _, l := range slices.Backward(links) {
+			if !yield(l.Change) {
 				return nil
 			}
 		}

@@ -3,7 +3,6 @@ package ops
 import (
 	"mqttdb/db"
 	"mqttdb/internal/fault"
-	"mqttdb/internal/jsondoc"
 	"mqttdb/internal/wildcard"
 	"mqttdb/schema"
 
@@ -67,8 +66,8 @@ func (r *request) schema() {
 		op.Kind = db.Delete
 		r.fields.raw("filter")
 	default:
-		stored := jsondoc.AppendString([]byte(`{"filter":`), r.fields.filter(required))
-		op.Kind, op.Payload = db.Set, append(stored, `,"schema":`+text+"}"...)
+		stored := (&body{[]byte("{")}).string("filter", r.fields.filter(required)).key("schema").raw(text).raw("}")
+		op.Kind, op.Payload = db.Set, stored.text
 		if r.User.IsAdmin() {
 			r.reject(checkSchema(text))
 		}

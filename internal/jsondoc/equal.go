@@ -1,6 +1,7 @@
 package jsondoc
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,10 +58,7 @@ func Equal(a, b string) bool {
 
 // sameMembers compares two lists of members. Each has one byte before it and its closing brace after.
 func sameMembers(a, b string) bool {
-	values := map[string]string{}
-	for key, value := range Members(a) {
-		values[key] = value
-	}
+	values := maps.Collect(Members(a))
 	count := 0
 	for key, value := range Members(b) {
 		if other, found := values[key]; !found || !Equal(other, value) {

@@ -1,6 +1,9 @@
 package jsondoc
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Merge returns object extended by patch. Where both hold an object under a key, those are merged
 // in turn; any other value of patch replaces what was there. New keys go last.
@@ -9,10 +12,7 @@ func Merge(object, patch string) string {
 }
 
 func appendMerged(out []byte, object, patch string) []byte {
-	unused := map[string]string{}
-	for key, value := range Members(patch) {
-		unused[key] = value
-	}
+	unused := maps.Collect(Members(patch))
 	out = append(out, '{')
 	for key, value := range Members(object) {
 		out = append(append(out, key...), ':')
