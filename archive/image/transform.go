@@ -135,9 +135,7 @@ func (c *Config) encode(p *picture, frame image.Image) (err error) {
 	var out bytes.Buffer
 	switch name {
 	case jpegFormat.name:
-		if !imaging.IsOpaque(frame) {
-			frame = imaging.PasteOntoBackground(frame, color.White)
-		}
+		frame = imaging.PasteOntoBackground(frame, color.White)
 		p.format, err = jpegFormat, jpeg.Encode(&out, frame, &jpeg.Options{Quality: c.Quality})
 	case bmpFormat.name:
 		err = bmp.Encode(&out, frame)
