@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"mqttdb/store"
 	"testing"
+
+	"mqttdb/store"
 )
 
 // BenchmarkUpdate makes synced writes with 500 in flight. Compare the sizes with each other.

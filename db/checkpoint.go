@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"mqttdb/store"
 
 	"github.com/klauspost/compress/s2"
+
+	"mqttdb/store"
 )
 
 // head says which checkpoint counts and where the log starts. Storing it makes both take effect.

@@ -3,11 +3,12 @@ package db
 import (
 	"errors"
 	"fmt"
-	"mqttdb/internal/fault"
-	"mqttdb/store"
 	"time"
 
 	"github.com/klauspost/compress/s2"
+
+	"mqttdb/internal/fault"
+	"mqttdb/store"
 )
 
 // groupBytes is the size of entries at which a group takes no further transaction.

@@ -9,12 +9,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"mqttdb/internal/fault"
-	"mqttdb/store"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mqttdb/internal/fault"
+	"mqttdb/store"
 )
 
 // The defaults of Options.

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"mqttdb/internal/fault"
-	"mqttdb/store"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"mqttdb/internal/fault"
+	"mqttdb/store"
 )
 
 func TestIncAndPush(t *testing.T) {

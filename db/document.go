@@ -1,12 +1,13 @@
 package db
 
 import (
-	"mqttdb/internal/fault"
-	"mqttdb/internal/jsondoc"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
 )
 
 // MaxID is the length of the longest id, in bytes. It leaves room in a topic for what stands around an id.

@@ -4,9 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
-	"mqttdb/store"
 
 	"github.com/klauspost/compress/s2"
+
+	"mqttdb/store"
 )
 
 // entry is a step as it is stored, in the log or in a checkpoint. Its bytes are the action,

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"mqttdb/store"
 	"slices"
 	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"mqttdb/store"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -3,9 +3,10 @@ package db
 import (
 	"cmp"
 	"encoding/binary"
-	"mqttdb/internal/fault"
 	"slices"
 	"time"
+
+	"mqttdb/internal/fault"
 )
 
 // The keys of the store. Numbers are eight bytes, big-endian.

@@ -5,11 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"mqttdb/internal/fault"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mqttdb/internal/fault"
 )
 
 // model is a database of documents {"n":…}, written as plainly as can be.

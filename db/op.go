@@ -1,9 +1,10 @@
 package db
 
 import (
+	"time"
+
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
-	"time"
 )
 
 // Kind is what an operation does.

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"math"
 	"math/big"
-	"mqttdb/internal/fault"
-	"mqttdb/internal/jsondoc"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
 )
 
 // propEdit is the method and the path of a Prop.

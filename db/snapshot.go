@@ -2,9 +2,10 @@ package db
 
 import (
 	"iter"
-	"mqttdb/internal/trie"
 
 	"github.com/tidwall/btree"
+
+	"mqttdb/internal/trie"
 )
 
 // The tables that db knows. Any other name is a side table: its values are opaque, are stored in

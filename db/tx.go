@@ -2,11 +2,12 @@ package db
 
 import (
 	"cmp"
+	"strings"
+	"time"
+
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"strings"
-	"time"
 )
 
 // Tx is the database as a transaction sees it. It is valid during the call that it is passed to.

@@ -3,11 +3,12 @@ package ops
 import (
 	"crypto/rand"
 	"fmt"
+	"sync"
+	"time"
+
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/views"
-	"sync"
-	"time"
 )
 
 const (

@@ -3,14 +3,15 @@ package ops
 import (
 	"cmp"
 	"math"
-	"mqttdb/db"
-	"mqttdb/internal/fault"
-	"mqttdb/internal/jsondoc"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"mqttdb/db"
+	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
 )
 
 type need bool
@@ -94,6 +95,14 @@ func (f *fields) text(name string, n need) string {
 		f.fail(badRequest("%q holds half a surrogate pair", name))
 	}
 	return text
+}
+
+func (f *fields) boolean(name string) bool {
+	value := f.raw(name)
+	if value != "" && value != "true" && value != "false" {
+		f.fail(badRequest("%q must be true or false, not %s", name, jsondoc.Kind(value)))
+	}
+	return value == "true"
 }
 
 func (f *fields) id() string {

@@ -1,17 +1,18 @@
 package ops
 
 import (
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"go.uber.org/goleak"
+
 	"mqttdb/access"
 	"mqttdb/db"
 	"mqttdb/internal/jsondoc"
 	"mqttdb/js"
 	"mqttdb/store"
 	"mqttdb/views"
-	"strings"
-	"testing"
-
-	"github.com/tidwall/gjson"
-	"go.uber.org/goleak"
 )
 
 func TestMain(m *testing.M) {

@@ -3,11 +3,12 @@ package ops
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"strings"
+	"time"
+
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"strings"
-	"time"
 )
 
 const (

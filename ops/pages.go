@@ -2,10 +2,11 @@ package ops
 
 import (
 	"cmp"
-	"mqttdb/db"
-	"mqttdb/internal/wildcard"
 	"strings"
 	"time"
+
+	"mqttdb/db"
+	"mqttdb/internal/wildcard"
 )
 
 const (

@@ -2,10 +2,11 @@ package ops
 
 import (
 	"fmt"
-	"mqttdb/db"
 	"slices"
 	"strings"
 	"testing"
+
+	"mqttdb/db"
 )
 
 // readAll follows next from page to page, and returns the values at path and the number of pages.

@@ -3,10 +3,11 @@ package ops
 import (
 	"encoding/json"
 	"errors"
+	"strconv"
+
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
 	"mqttdb/js/sandbox"
-	"strconv"
 )
 
 // Reply is the answer to a request.
@@ -22,10 +23,11 @@ func newBody(rev uint64) *body {
 	return (&body{append(make([]byte, 0, 512), `{"ok":true`...)}).number("rev", rev)
 }
 
-func failureBody(err error) *body {
+// failureBody describes err, with the place of a script's failure if that is asked for.
+func failureBody(err error, locate bool) *body {
 	b := &body{[]byte(`{"ok":false`)}
 	b.string("error", string(fault.CodeOf(err))).string("message", err.Error())
-	if failure, ok := errors.AsType[*sandbox.Error](err); ok {
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok && locate {
 		at, _ := json.Marshal(describe(failure)) // plain data
 		b.key("at").raw(string(at))
 	}

@@ -3,15 +3,16 @@ package ops
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
 	"mqttdb/access"
 	"mqttdb/db"
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"slices"
-	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 const (
@@ -40,6 +41,7 @@ type request struct {
 	fields  fields
 	op      string
 	token   string
+	locates bool
 	answer  func(db.Result) (*body, error) // after a successful transaction
 	pace    pace
 	slot    chan struct{} // to give back after the reply
@@ -156,7 +158,7 @@ func (r *request) send(result db.Result) {
 		b, err = r.answer(result)
 	}
 	if err != nil {
-		b = failureBody(err)
+		b = failureBody(err, r.locates)
 	}
 	if r.token != "" {
 		b.key("token").raw(r.token)

@@ -2,12 +2,13 @@ package ops
 
 import (
 	"fmt"
-	"mqttdb/access"
-	"mqttdb/db"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"mqttdb/access"
+	"mqttdb/db"
 )
 
 func batchOf(count int, op string) string {
@@ -62,7 +63,7 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 func TestQueryErrorHasItsPlace(t *testing.T) {
 	s := start(t, db.Options{})
 	s.ok(`{"op":"set","id":"a","doc":{}}`)
-	s.want(`{"op":"query","map":"\nemit(this.x.y)"}`, "[error,at.script,at.line,at.document]", `["script","map",2,"a"]`)
+	s.want(`{"op":"query","map":"\nemit(this.x.y)","locate":true}`, "[error,at.script,at.line,at.document]", `["script","map",2,"a"]`)
 }
 
 func TestRevisionsDoNotMisleadAfterDeleteAndRecreate(t *testing.T) {

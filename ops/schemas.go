@@ -1,12 +1,12 @@
 package ops
 
 import (
+	"github.com/tidwall/gjson"
+
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/wildcard"
 	"mqttdb/schema"
-
-	"github.com/tidwall/gjson"
 )
 
 const (

@@ -3,11 +3,12 @@ package ops
 
 import (
 	"context"
+	"sync"
+
 	"mqttdb/access"
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/views"
-	"sync"
 )
 
 // Options are the settings of a Service.

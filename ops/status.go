@@ -3,6 +3,7 @@ package ops
 import (
 	"encoding/json"
 	"maps"
+
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/js/sandbox"

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+
 	"mqttdb/access"
 	"mqttdb/db"
 	"mqttdb/internal/fault"

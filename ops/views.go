@@ -10,6 +10,7 @@ func (r *request) query() {
 	r.fields.value("map", required)
 	r.fields.raw("reduce")
 	r.fields.raw("filter")
+	r.locates = r.fields.boolean("locate")
 	r.reject(needAdmin(r.User, "run a query"))
 	r.pace = scripts
 	r.answer = func(db.Result) (*body, error) {

@@ -2,12 +2,13 @@ package ops
 
 import (
 	"cmp"
+	"strconv"
+	"time"
+
 	"mqttdb/db"
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"strconv"
-	"time"
 )
 
 const (

@@ -5,11 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"mqttdb/internal/jsondoc"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/jsondoc"
 )
 
 // Schema is a compiled JSON Schema, of draft 2020-12 unless its $schema names another.

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"mqttdb/internal/durable"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"mqttdb/internal/durable"
 )
 
 // Format is the version of everything in a database's folder.

@@ -3,10 +3,11 @@ package store
 import (
 	"errors"
 	"fmt"
-	"mqttdb/internal/bytesize"
 	"path/filepath"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"mqttdb/internal/bytesize"
 )
 
 // badger writes through memory maps, where a full disk is a fatal signal and no error.

@@ -2,7 +2,6 @@ package jsondoc
 
 import (
 	"encoding/json"
-	"mqttdb/internal/fault"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"mqttdb/internal/fault"
 )
 
 func TestNormalize(t *testing.T) {

@@ -9,11 +9,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"mqttdb/internal/fault"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/fault"
 )
 
 // MaxDepth is how deeply objects and arrays may be nested.

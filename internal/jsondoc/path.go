@@ -3,12 +3,13 @@ package jsondoc
 import (
 	"errors"
 	"math"
-	"mqttdb/internal/fault"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"mqttdb/internal/fault"
 )
 
 // maxPadding is how many nulls a write past the end of an array may add.
