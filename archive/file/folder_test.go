@@ -110,6 +110,15 @@ func TestIDsShareAFileWhereCaseIsIgnored(t *testing.T) {
 	a.expect(files{"a.csv": "_topic\na\nA\n"})
 }
 
+func TestAFileInTheWayOfOneIDBlocksNoOther(t *testing.T) {
+	a := start(t, func(c *Config) { c.Format, c.Pattern = CSV, "{id}/x.csv" })
+	a.put("notes", "mine")
+	if got := a.write(documents("notes", "b")...); len(got) != 1 || got[0].Index != 0 || !got[0].Dead {
+		t.Errorf("rejects: %+v", got)
+	}
+	a.expect(files{"notes": "mine", "b/x.csv": "_topic\nb\n"})
+}
+
 func TestNothingLeavesTheFolder(t *testing.T) {
 	a := start(t, func(c *Config) { c.Format, c.Pattern = CSV, "{id}/x.csv" })
 	outside := t.TempDir()

@@ -3,6 +3,9 @@ package file
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"time"
 
 	"mqttdb/archive/sink"
@@ -37,7 +40,9 @@ func (s *fileSink) plan(batch []sink.Record) (*plan, error) {
 		if scratch = s.appendName(scratch[:0], r); string(scratch) != name {
 			name = string(scratch)
 		}
-		if err := p.place(name, record); err != nil {
+		if err := p.place(name, record); errors.Is(err, syscall.ENOTDIR) && s.recordsNameFolders() {
+			p.rejects = append(p.rejects, sink.Reject{Index: i, Reason: "a file is in the way of its folder: " + name, Dead: true})
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -47,6 +52,13 @@ func (s *fileSink) plan(batch []sink.Record) (*plan, error) {
 		}
 	}
 	return p, nil
+}
+
+// recordsNameFolders tells whether an obstacle to a folder may hold up just one id or topic,
+// which must not block the others.
+func (s *settings) recordsNameFolders() bool {
+	folders := filepath.Dir(s.Pattern)
+	return strings.Contains(folders, "{id}") || strings.Contains(folders, "{topic}")
 }
 
 // place adds a record to the current part of name, or to the next one.
