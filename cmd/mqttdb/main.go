@@ -23,6 +23,8 @@ type cli struct {
 
 	Serve serveCmd `cmd:"" default:"withargs" help:"Run the database. This is the default."`
 	User  userCmd  `cmd:"" help:"Manage who may log in, and their rights."`
+
+	MQTT2InfluxDB mqtt2influxdbCmd `cmd:"" name:"mqtt2influxdb" passthrough:"" help:"Stand in for mqtt2influxdb, with its flags and variables."`
 }
 
 // app is what every command gets.
@@ -40,7 +42,7 @@ func main() {
 	js.ServeIfWorker()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr); err != nil {
+	if err := run(ctx, arguments(os.Args), os.Stdin, os.Stdout, os.Stderr); err != nil {
 		fmt.Fprintln(os.Stderr, "mqttdb:", err)
 		os.Exit(1)
 	}
