@@ -75,11 +75,7 @@ func (g *guard) builtIn(o *goja.Object) bool { return g.builtIns[o] || o.ClassNa
 // watch makes the named methods of owner check the object that they change.
 func (g *guard) watch(owner *goja.Object, changed native, names ...string) {
 	for _, name := range names {
-		method := owner.Get(name).Export().(native)
-		_ = owner.Set(name, func(call goja.FunctionCall) goja.Value {
-			g.target(changed(call))
-			return method(call)
-		})
+		intercept(owner, name, func(call goja.FunctionCall) goja.FunctionCall { g.target(changed(call)); return call })
 	}
 }
 

@@ -56,6 +56,7 @@ func (s *Script) newRealm(eager bool) *realm {
 	r.stringify, _ = goja.AssertFunction(r.global("JSON").Get("stringify"))
 	r.invoke, _ = goja.AssertFunction(vm.ToValue(func(goja.FunctionCall) goja.Value { r.task(); return nil }))
 	r.installAPI()
+	r.mendSort()
 	return r
 }
 

@@ -115,7 +115,7 @@ func (x *exporter) shared(o *goja.Object) bool {
 	}
 	again := x.seen[o]
 	x.seen[o] = true
-	return again || o.ExportType() == reflect.TypeFor[*lazyDocument]() || x.guard.builtIn(o)
+	return again || o != x.this && o.ExportType() == reflect.TypeFor[*lazyDocument]() || x.guard.builtIn(o)
 }
 
 func (x *exporter) array(o *goja.Object, depth int) value.Value {
@@ -139,7 +139,11 @@ func (x *exporter) object(o *goja.Object, depth int) value.Value {
 	for _, key := range keys {
 		items = append(items, x.row(o.Get(key), depth))
 	}
-	return x.script.builder.Object(keys, items)
+	row := x.script.builder.Object(keys, items)
+	if x.exact && o == x.this {
+		return value.Freeze(row)
+	}
+	return row
 }
 
 // fromRow returns a copy of row that a script may change.
@@ -163,6 +167,9 @@ func (r *realm) fromRow(row value.Value) goja.Value {
 		o, keys := r.vm.NewObject(), row.Keys()
 		for i, item := range row.Items() {
 			put(o, keys[i], r.fromRow(item))
+		}
+		if row.Frozen() {
+			return r.frozen(o)
 		}
 		return o
 	}

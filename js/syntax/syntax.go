@@ -3,7 +3,6 @@ package syntax
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 	"unicode/utf16"
 
@@ -89,20 +88,4 @@ func Locate(body string, at file.Position) (line, column int) {
 		before = before[:min(max(at.Column-1, 0), len(before))]
 	}
 	return line, 1 + len(utf16.Encode([]rune(before)))
-}
-
-// Tame reports whether body is certain to parse and compile in little time and stack.
-// goja reads the parameters of an arrow function twice, so arrows nested in default values
-// take exponential time. Anything but a plain list of parameters is taken for such a case.
-func Tame(body string) bool {
-	const maxBytes, maxDoublings = 32 << 10, 6
-	if len(body) > maxBytes {
-		return false
-	}
-	arrows := strings.Count(body, "=>")
-	if arrows <= maxDoublings {
-		return true
-	}
-	plain := regexp.MustCompile(`([\w$]|\([\w$ ,.:\[\]{}]*\)) *=>`)
-	return arrows-len(plain.FindAllStringIndex(body, -1)) <= maxDoublings
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -20,6 +21,7 @@ import (
 // process is the server's end of a worker.
 type process struct {
 	cmd    *exec.Cmd
+	stdin  io.WriteCloser
 	in     *gob.Encoder
 	out    *gob.Decoder
 	memory int64
@@ -48,8 +50,7 @@ func start(ctx context.Context, memory int64) (*process, error) {
 	}
 	p := &process{memory: memory}
 	p.cmd = &exec.Cmd{Path: path, Args: []string{os.Args[0], argument, strconv.FormatInt(memory, 10), zone}, Env: []string{}, Stderr: &p.stderr}
-	stdin, err := p.cmd.StdinPipe()
-	if err != nil {
+	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
 	stdout, err := p.cmd.StdoutPipe()
@@ -60,7 +61,7 @@ func start(ctx context.Context, memory int64) (*process, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, p.kill)()
-	p.in, p.out = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
+	p.in, p.out = gob.NewEncoder(p.stdin), gob.NewDecoder(stdout)
 	if err := p.out.Decode(new(report)); err != nil {
 		p.end()
 		return nil, errors.New(p.cause())
@@ -85,7 +86,8 @@ func (p *process) cause() string {
 // death is the error of a job whose worker has ended by itself.
 func (p *process) death() *sandbox.Error {
 	// Besides the heap, the limit can refuse the runtime its own tables, a thread or a stack.
-	signs := []string{outOfMemory, "cannot allocate", "failed to allocate", "failed to create", "pthread_create", "stack exceeds"}
+	// Some of those it does not check, and then faults. A fault in other code is a panic instead.
+	signs := []string{outOfMemory, "cannot allocate", "failed to allocate", "failed to create", "pthread_create", "stack exceeds", "SIGSEGV: "}
 	if slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(string(p.stderr), sign) }) {
 		return &sandbox.Error{Kind: sandbox.TooLarge, Message: fmt.Sprintf("the script needs more than %s of memory (--script-memory)", bytesize.Size(p.memory))}
 	}
