@@ -13,7 +13,10 @@ import (
 	"mqttdb/archive/sink"
 )
 
-const expireInterval = time.Minute
+const (
+	expireInterval = time.Minute
+	saveInterval   = 250 * time.Millisecond
+)
 
 // pipeline is a running archiver. For each batch it writes the sink, publishes, writes the dead
 // letters and only then saves the cursor, so a crash at any step repeats the batch and loses nothing.
@@ -25,6 +28,7 @@ type pipeline struct {
 	healthPort net.Listener
 
 	state state
+	saved time.Time
 	ahead *screened // the batch after the one that is being written
 	// waitingSince is no later than the arrival of any record that waits. It is zero while none does.
 	waitingSince time.Time

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -42,16 +43,19 @@ func (p *pipeline) step(running, ctx context.Context) error {
 	if next.DeadSize, err = p.bury(running, letters); err != nil {
 		return err
 	}
-	if err := p.commit(running, next); err != nil {
-		return err
-	}
 	if len(archived) > 0 {
 		p.progress.update(func() { p.progress.status.LastArchived = time.Now().UTC() })
 	}
 	if result.Fatal == nil && p.Strict && len(letters) > 0 {
-		return fmt.Errorf("bad message on %s: %s", letters[0].Topic, letters[0].Reason)
+		result.Fatal = fmt.Errorf("bad message on %s: %s", letters[0].Topic, letters[0].Reason)
 	}
-	return result.Fatal
+	// A sink without checkpoints takes any batch again, so while it catches up, one save can cover several.
+	if p.ahead != nil && next.Checkpoint == nil && result.Fatal == nil && time.Since(p.saved) < saveInterval {
+		p.state = next
+		p.progress.advance(next)
+		return nil
+	}
+	return cmp.Or(p.commit(running, next), result.Fatal)
 }
 
 // write hands b to the sink. The indexes of the result are those of the whole batch.
@@ -150,7 +154,7 @@ func (p *pipeline) save(next state) error {
 	if err := p.folder.save(next); err != nil {
 		return err
 	}
-	p.state = next
+	p.state, p.saved = next, time.Now()
 	p.progress.advance(next)
 	return nil
 }
