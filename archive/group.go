@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -18,10 +17,7 @@ import (
 	"mqttdb/internal/mqttconn"
 )
 
-const (
-	defaultName    = "$db"
-	statusInterval = 500 * time.Millisecond
-)
+const defaultName = "$db"
 
 // Options are the surroundings of a set of archivers.
 type Options struct {
@@ -33,6 +29,7 @@ type Options struct {
 	// Home leads to the database's broker, for a connection that names none.
 	Home mqttconn.Options
 	// Announce, if set, is called with the status of each archiver at the start and after it has changed.
+	// Otherwise the status is published on Home.
 	Announce func(Status)
 }
 
@@ -50,10 +47,14 @@ type Group struct {
 // Call it before the database takes requests or trims its log.
 func Start(config Config, opts Options) (*Group, error) {
 	opts.Name, opts.Logger = cmp.Or(opts.Name, defaultName), cmp.Or(opts.Logger, slog.Default())
-	if err := cmp.Or(config.Validate(), config.checkHome(opts)); err != nil {
+	home, err := config.home(opts)
+	if err := cmp.Or(config.Validate(), err); err != nil {
 		return nil, err
 	}
-	g := &Group{}
+	g := &Group{stopWork: func() {}, stopWatching: func() {}}
+	if len(config.Archivers) == 0 {
+		return g, nil
+	}
 	if err := g.open(config, opts); err != nil {
 		for _, p := range g.pipelines {
 			p.abandon()
@@ -78,31 +79,34 @@ func Start(config Config, opts Options) (*Group, error) {
 		if p.healthPort != nil {
 			g.watching.Go(func() { p.serveHealth(watching) })
 		}
-		if opts.Announce != nil {
-			g.watching.Go(func() { p.announce(watching, opts.Announce) })
-		}
+	}
+	if opts.Announce != nil {
+		g.watching.Go(func() { g.announce(watching, opts.Announce) })
+	} else if home != nil {
+		g.watching.Go(func() { g.announceOn(watching, home, opts) })
 	}
 	return g, nil
 }
 
-// checkHome finds connections that name no broker when there is none to fall back on.
-func (c Config) checkHome(opts Options) error {
+// home returns the database's broker. There need be none if no archiver falls back on it.
+func (c Config) home(opts Options) (*mqttconn.Broker, error) {
 	if opts.Home.URL != "" {
-		return nil
+		opts.Home.ClientID = newClientID()
+		return mqttconn.New(opts.Home)
 	}
 	for i, a := range c.Archivers {
 		if a.Source.Broker == "" && (opts.DB == nil || !database(opts.Name).serves(a.Source)) {
-			return c.errorAt(i, false, sink.BadKey("source.broker", "must be set, as no --url is given"))
+			return nil, c.errorAt(i, false, sink.BadKey("source.broker", "must be set, as no --url is given"))
 		}
 		if a.Publish != nil && a.Publish.Broker == "" {
-			return c.errorAt(i, false, sink.BadKey("publish.broker", "must be set, as no --url is given"))
+			return nil, c.errorAt(i, false, sink.BadKey("publish.broker", "must be set, as no --url is given"))
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func (g *Group) open(config Config, opts Options) error {
-	if config.StateDir != "" && len(config.Archivers) > 0 {
+	if config.StateDir != "" {
 		if err := durable.MkdirAll(config.StateDir); err != nil {
 			return err
 		}
@@ -160,17 +164,4 @@ func Run(ctx context.Context, config Config, opts Options) error {
 		return nil
 	}
 	return errors.Join(g.failures...)
-}
-
-func (p *pipeline) announce(ctx context.Context, to func(Status)) {
-	var last Status
-	ifChanged := func() {
-		if status := p.status(); status != last {
-			last = status
-			to(status)
-		}
-	}
-	ifChanged()
-	every(ctx, statusInterval, ifChanged)
-	ifChanged()
 }

@@ -3,14 +3,11 @@ package archive
 import (
 	"context"
 	"crypto/tls"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -210,7 +207,7 @@ func TestWithoutStateAMessageIsAcknowledgedAfterTheSinkHasIt(t *testing.T) {
 func TestPublishForwardsWhatIsArchivedAndDoesNotReadIt(t *testing.T) {
 	t.Parallel()
 	r, broker, client := mqttRig(t)
-	r.opts.Home.URL, r.Publish = broker.URL(), NewPublish("in/copy/#")
+	r.opts.Home.URL, r.Publish = strings.Replace(broker.URL(), "127.0.0.1", "localhost", 1), NewPublish("in/copy/#")
 	r.Publish.Retain = true
 	client.Subscribe("in/copy/#")
 	r.start()
@@ -221,6 +218,11 @@ func TestPublishForwardsWhatIsArchivedAndDoesNotReadIt(t *testing.T) {
 	r.expect("\xff raw", "last")
 	if retained := testbed.Retained(t, broker.Addr, "in/#"); len(retained) != 2 || len(client.Messages()) != 2 {
 		t.Errorf("retained %v, forwarded %v", retained, client.Messages())
+	}
+	r.group.Stop()
+	r.Publish.Topic = "in/#"
+	if _, err := Start(r.config(), r.opts); err == nil || !strings.Contains(err.Error(), "its input from its output") {
+		t.Errorf("Start returned %v", err)
 	}
 }
 
@@ -386,13 +388,12 @@ func TestConnectTimeout(t *testing.T) {
 func TestTLSIsVerified(t *testing.T) {
 	t.Parallel()
 	r, broker, client := mqttRig(t)
-	lender := httptest.NewTLSServer(nil) // for its certificate
-	lender.Close()
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: lender.TLS.Certificates})
+	ca, key := testbed.Certificate(t, "broker")
+	pair, err := tls.LoadX509KeyPair(ca, key)
+	must(t, err)
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{pair}})
 	must(t, err)
 	relay(t, listener, broker.Addr, func(packet packets.ControlPacket, _ net.Conn) (packets.ControlPacket, bool) { return packet, true })
-	ca := filepath.Join(t.TempDir(), "ca.pem")
-	must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
 
 	r.Source.Broker = "mqtts://" + listener.Addr().String()
 	r.launch()

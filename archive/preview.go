@@ -12,9 +12,6 @@ import (
 	"mqttdb/db"
 )
 
-// ErrOtherTopic is the error of Preview for a topic that the archiver does not read.
-var ErrOtherTopic = errors.New("it does not read that topic")
-
 // Preview returns what the archiver would store for a message, and touches nothing. Without a topic,
 // one that fits its first filter is made up. An archiver of the own database gets the payload as a new document.
 func (a Archiver) Preview(opts Options, topic string, payload []byte) (string, error) {
@@ -22,7 +19,7 @@ func (a Archiver) Preview(opts Options, topic string, payload []byte) (string, e
 	filters := name.filters(a.Source)
 	topic = cmp.Or(topic, strings.NewReplacer("+", "sample", "#", "sample").Replace(unshared(filters[0])))
 	if !matchesAny(filters, topic) {
-		return "", ErrOtherTopic
+		return "", errors.New("it does not read that topic")
 	}
 	record := name.record(topic, string(payload), time.Now())
 	if record.Own = name.serves(a.Source); record.Own {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,12 +83,21 @@ func (p *pipeline) newSubscriber(opts Options) (s *subscriber, err error) {
 		return nil, err
 	}
 	s.unwanted = []string{s.database.statusPrefix() + "#"}
-	if p.forwarder != nil && p.forwarder.broker.Address() == s.session.Address() {
+	if p.forwarder != nil && sameBroker(p.forwarder.broker, s.session) {
 		for _, filter := range p.forwarder.filters {
+			if err := checkDestination(p.Publish.destination(filter), filter, true); err != nil {
+				return nil, sink.Under("publish.topic", err)
+			}
 			s.unwanted = append(s.unwanted, p.Publish.destination(filter))
 		}
 	}
 	return s, nil
+}
+
+// sameBroker sees through the several names of this machine's loopback address.
+func sameBroker(a, b *mqttconn.Broker) bool {
+	loopback := strings.NewReplacer("127.0.0.1:", "localhost:", "[::1]:", "localhost:")
+	return strings.EqualFold(loopback.Replace(a.Address()), loopback.Replace(b.Address()))
 }
 
 func (s *subscriber) connect() {

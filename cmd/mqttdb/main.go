@@ -25,6 +25,7 @@ type cli struct {
 	User  userCmd  `cmd:"" help:"Manage who may log in, and their rights."`
 
 	MQTT2InfluxDB mqtt2influxdbCmd `cmd:"" name:"mqtt2influxdb" passthrough:"" help:"Stand in for mqtt2influxdb, with its flags and variables."`
+	Archive       archiveCmd       `cmd:"" help:"Run archivers without a database, or check their configuration."`
 }
 
 // app is what every command gets.

@@ -29,6 +29,9 @@ func (c *serveCmd) Run(ctx context.Context, a *app) (err error) {
 	if err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
+	if err := c.Archive.load(a); err != nil {
+		return err
+	}
 	storage, err := store.Open(a.dir(), store.Options{MaxValue: db.MaxValue(int(c.MaxDocument)), Logger: a.log})
 	if err != nil {
 		return err
@@ -54,6 +57,10 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	if err != nil {
 		return err
 	}
+	archivers, err := c.startArchivers(a, database, broker)
+	if err != nil {
+		return err
+	}
 	engine := views.Start(database, views.Options{
 		Workers: c.Workers, ScriptTimeout: time.Duration(c.ScriptTimeout) * time.Millisecond,
 		ScriptMemory: int64(c.ScriptMemory), Logger: a.log,
@@ -63,7 +70,8 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 		DB: database, Ops: service, Views: engine, Topics: topics, Transport: broker,
 		RetainDisable: c.RetainDisable, Logger: a.log,
 	})
-	if err != nil {
+	if archivers.attach(api); err != nil {
+		archivers.Stop()
 		engine.Close()
 		return err
 	}
@@ -81,6 +89,7 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	api.Drain()
 	cancel()
 	background.Wait()
+	archivers.Stop()
 	service.Close()
 	engine.Close()
 	goodbye, cancel := context.WithTimeout(context.Background(), goodbyeTime)

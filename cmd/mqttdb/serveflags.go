@@ -28,6 +28,8 @@ type serveCmd struct {
 	ScriptTimeout int           `group:"Views" short:"s" default:"10000" help:"Milliseconds for one whole run of one view."`
 	ScriptMemory  bytesize.Size `group:"Views" default:"512MiB" help:"Memory for the scripts of one view."`
 
+	Archive archiveFlags `embed:"" group:"Archivers"`
+
 	WebPort      uint16 `group:"Web page" short:"p" default:"8092" help:"Port of the web page and the HTTP API."`
 	WebInterface string `group:"Web page" short:"i" default:"127.0.0.1" help:"Their address."`
 	WebDisable   bool   `group:"Web page" short:"x" help:"Serve neither."`

@@ -37,6 +37,8 @@ type Options struct {
 	ConnectTimeout time.Duration // default 30 s
 	// MinBackoff and MaxBackoff bound the wait between attempts: 1 s and 60 s by default.
 	MinBackoff, MaxBackoff time.Duration
+	// Dial, if set, leads to a broker in this process. URL then only names it.
+	Dial func() (net.Conn, error)
 }
 
 // Broker is a checked set of Options.
@@ -99,6 +101,9 @@ func (b *Broker) String() string { return b.url.Scheme + "://" + b.url.Host + b.
 func (b *Broker) Address() string { return b.url.Host }
 
 func (b *Broker) dial(ctx context.Context) (net.Conn, error) {
+	if b.opts.Dial != nil {
+		return b.opts.Dial()
+	}
 	switch b.url.Scheme {
 	case "mqtt":
 		return new(net.Dialer).DialContext(ctx, "tcp", b.url.Host)
