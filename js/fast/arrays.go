@@ -15,7 +15,7 @@ var arrayMethods = map[string]builtin{
 		if c.arg(0) == value.Undefined {
 			return value.String(c.text(c.self))
 		}
-		return value.String(c.join(c.self, c.text(c.arg(0))))
+		return value.String(c.join(c.self, c.key(c.arg(0))))
 	},
 	"slice": func(c call) val {
 		items := c.elements(c.self)

@@ -1,7 +1,6 @@
 package fast
 
 import (
-	"math"
 	"slices"
 
 	"mqttdb/js/value"
@@ -106,9 +105,7 @@ func sortArray(c call) val {
 			m.spend(1)
 			return undefinedLast(a)
 		}
-		// Only "less" is asked for, and goja takes -0 for less.
-		order := m.number(m.call(f, a, b, value.Undefined, value.Undefined))
-		if order < 0 || order == 0 && math.Signbit(order) {
+		if m.number(m.call(f, a, b, value.Undefined, value.Undefined)) < 0 { // only "less" is asked for
 			return -1
 		}
 		return 0

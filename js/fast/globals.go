@@ -73,10 +73,7 @@ func emit(c call) val {
 }
 
 func getDocument(c call) val {
-	if class := classOf(c.arg(0)); class != classString && class != classNumber {
-		return value.Undefined
-	}
-	id := c.text(c.args[0])
+	id := c.text(c.arg(0))
 	if c.source != "" && id == c.id().Text() {
 		return c.this
 	}
