@@ -62,7 +62,7 @@ func (m *machine) identity(key val) string {
 	if key.Is(value.KindString) {
 		return m.text(key)
 	}
-	return m.concat("\xff", m.key(key)) // which no string holds
+	return m.concat(noKey, m.key(key))
 }
 
 func (m *machine) put(o *object, key, item val) {

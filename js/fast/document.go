@@ -1,6 +1,7 @@
 package fast
 
 import (
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -27,10 +28,21 @@ func (m *machine) id() val {
 	return value.String(id)
 }
 
+// noKey is part of no key or string, since it is not UTF-8.
+const noKey = "\xff"
+
 func (m *machine) readAll(o *object) {
 	if o.unread != "" {
-		m.readUntil(o, "\xff") // no key, since it is not UTF-8
+		m.readUntil(o, noKey)
 	}
+	for o.quoted != 0 {
+		m.unquoteItem(o, bits.TrailingZeros64(o.quoted))
+	}
+}
+
+func (m *machine) unquoteItem(o *object, at int) {
+	o.quoted &^= 1 << at
+	o.items[at] = value.String(m.unquote(o.items[at].Text()))
 }
 
 // readUntil reads items up to the one with the given key, and returns its position or -1.
@@ -54,13 +66,28 @@ func (m *machine) readUntil(o *object, wanted string) int {
 			o.keys, found = append(o.keys, key), key == wanted
 		}
 		var item val
-		item, at = m.readValue(text, at, o.foreign)
+		if text[at] != '"' {
+			item, at = m.readValue(text, at, o.foreign)
+		} else if end := plainEnd(text, at+1); text[end] == '"' {
+			item, at = value.String(text[at+1:end]), end+1
+		} else {
+			item, at = m.readEscaped(o, text, at)
+		}
 		o.items, inside = append(o.items, item), item.Is(value.KindRef)
 		m.allocate(2 * valueBytes)
 	}
 	m.spend(at/4 + len(o.items) - before)
 	o.unread, o.inside = text[at:], inside
 	return len(o.items) - 1
+}
+
+// readEscaped puts off decoding the next item of o, a string, while o.quoted has a bit to say so.
+func (m *machine) readEscaped(o *object, text string, at int) (v val, end int) {
+	if len(o.items) >= 64 {
+		return m.readValue(text, at, false)
+	}
+	o.quoted, end = o.quoted|1<<len(o.items), stringEnd(text, at)
+	return value.String(text[at:end]), end
 }
 
 // readValue returns the value that starts at text[at], and where it ends. Of an array or object it
@@ -92,14 +119,18 @@ func (m *machine) readString(text string, at int) (s string, end int) {
 		return text[at+1 : end], end + 1
 	}
 	end = stringEnd(text, at)
-	// Go reads each escape of normal JSON, except that of a lone surrogate.
-	s, err := strconv.Unquote(text[at:end])
+	return m.unquote(text[at:end]), end
+}
+
+// unquote relies on Go's reading each escape of normal JSON, except that of a lone surrogate.
+func (m *machine) unquote(quoted string) string {
+	s, err := strconv.Unquote(quoted)
 	if err != nil {
 		handOver("a lone surrogate")
 	}
 	m.spend(len(s))
 	m.allocate(len(s))
-	return s, end
+	return s
 }
 
 // plainEnd returns the position of the next quote or backslash.

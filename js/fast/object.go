@@ -32,6 +32,7 @@ type object struct {
 	keys    []string // in order of insertion
 	items   []val
 	unread  string // the JSON that follows the items read so far
+	quoted  uint64 // one bit for each item that is a string still in its quotes and escapes
 	index   map[string]int32
 	pattern *pattern
 }
@@ -82,20 +83,23 @@ func (o *object) reset(class class) {
 		o.keys, o.items = nil, nil
 	}
 	o.class, o.keys, o.items = class, o.keys[:0], o.items[:0]
-	o.marks, o.unread, o.index = marks{}, "", nil
+	o.marks, o.unread, o.quoted, o.index = marks{}, "", 0, nil
 }
 
 // find returns the position of key in o.keys, or -1.
 func (m *machine) find(o *object, key string) int {
 	hint := &m.hints[value.Hint(key)]
-	if at := int(*hint); at < len(o.keys) && o.keys[at] == key {
-		return at
+	at := int(*hint)
+	if at >= len(o.keys) || o.keys[at] != key {
+		if at = m.search(o, key); at >= 0 {
+			*hint = int32(at)
+		} else if o.unread != "" {
+			at = m.readUntil(o, key)
+		}
 	}
-	at := m.search(o, key)
-	if at < 0 && o.unread != "" {
-		return m.readUntil(o, key)
+	if o.quoted != 0 && at >= 0 && o.quoted>>at&1 != 0 {
+		m.unquoteItem(o, at)
 	}
-	*hint = int32(max(at, 0))
 	return at
 }
 

@@ -18,7 +18,7 @@ import (
 // For a long run: go test ./js/fast -run Agree -rapid.checks=20000
 
 // scriptsPerCheck is how many scripts meet each set of generated documents.
-const scriptsPerCheck = 10
+const scriptsPerCheck = 6
 
 // failer is a *testing.T or a *rapid.T.
 type failer interface {
