@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -16,12 +17,16 @@ import (
 // Schema is a compiled JSON Schema, of draft 2020-12 unless its $schema names another.
 type Schema struct {
 	compiled *jsonschema.Schema
+	quick    *quick
 }
 
 const location = "mqttdb:///schema"
 
 // Compile compiles a schema that is given as normal JSON.
 func Compile(normal string) (*Schema, error) {
+	if number := outlandish(normal); number != "" {
+		return nil, fmt.Errorf("the number %.40s is too long or too large", number)
+	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(noLoader{})
 	if err := compiler.AddResource(location, decode(normal)); err != nil {
@@ -33,7 +38,7 @@ func Compile(normal string) (*Schema, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Schema{compiled}, nil
+	return &Schema{compiled, newQuick(normal, compiled)}, nil
 }
 
 // noLoader replaces the library's loader, which reads files.
@@ -45,6 +50,12 @@ func (noLoader) Load(string) (any, error) {
 
 // Check returns an error that names the property, unless the normal value fits the schema.
 func (s *Schema) Check(normal string) error {
+	if s.quick.accepts(normal) {
+		return nil
+	}
+	if number := outlandish(normal); number != "" {
+		return fmt.Errorf("the number %.40s is too long or too large to be checked", number)
+	}
 	return explain(s.compiled.Validate(decode(normal)))
 }
 
@@ -71,6 +82,24 @@ func explain(err error) error {
 	}
 	visit(invalid)
 	return errors.New(strings.Join(causes, "; "))
+}
+
+// outlandish returns a number of the value that has, or stands for, over a thousand digits.
+// The library would write out 1e999999 in full, while every writer waits.
+func outlandish(normal string) (number string) {
+	const most = 1000
+	if jsondoc.IsNumber(normal) {
+		_, exponent, _ := strings.Cut(strings.ToLower(normal), "e")
+		if n, _ := strconv.Atoi(exponent); len(normal) > most || n > most || n < -most {
+			return normal
+		}
+	} else if normal[0] == '{' || normal[0] == '[' {
+		gjson.Parse(normal).ForEach(func(_, inner gjson.Result) bool {
+			number = outlandish(inner.Raw)
+			return number == ""
+		})
+	}
+	return number
 }
 
 // decode gives the library its form of a value, with numbers as text so that they stay exact.
