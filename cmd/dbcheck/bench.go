@@ -19,6 +19,7 @@ var groups = []struct {
 	{"views", (*benchmark).views, false},
 	{"restart", (*benchmark).coldStart, false},
 	{"reducers", (*benchmark).reducers, true},
+	{"requests", (*benchmark).requests, true},
 }
 
 func groupNames() (names []string) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -51,6 +52,9 @@ func (b *benchmark) pipeline(c *client, count int, period time.Duration, next re
 		m, err := c.next(now.Add(stallTime))
 		if err != nil {
 			return 0, fmt.Errorf("%d of %d requests answered: %w", answered, sent, err)
+		}
+		if bytes.HasPrefix(m.payload, []byte(`{"ok":false`)) {
+			return 0, fmt.Errorf("a request failed: %.300s", m.payload)
 		}
 		if !m.retained {
 			answered++

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	batchSize    = 100
+	expiringDocs = 100_000
+	// deviceSchema has ten properties.
+	deviceSchema = `{"type":"object","required":["type","name","room"],"properties":{` +
+		`"type":{"enum":["light","plug","sensor","blind","valve"]},"name":{"type":"string","maxLength":80},"room":{"type":"string"},` +
+		`"vendor":{"type":"string"},"firmware":{"type":"string","pattern":"^[0-9.]+$"},"battery":{"type":"integer","minimum":0,"maximum":100},` +
+		`"state":{"type":"object","properties":{"watts":{"type":"number","minimum":0}}},` +
+		`"tags":{"type":"array","items":{"type":"string"}},"seen":{"type":"integer"},"notes":{"type":"string"}}}`
+)
+
+// requester is a benchmark's client of the req/ topics.
+type requester struct {
+	*benchmark
+	c *client
+}
+
+func (b *benchmark) requests() error {
+	if err := b.dropViews(); err != nil {
+		return err
+	}
+	c, err := dial(b.addr, "res/bench")
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	r := requester{b, c}
+	for _, phase := range []func() error{r.writes, r.pages, r.batches, r.expiry} {
+		if err := phase(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// send is pipeline for requests, each of which must succeed.
+func (r requester) send(count int, period time.Duration, next func(n int) []byte) (int, error) {
+	return r.pipeline(r.c, count, period, func(n int) (string, []byte) { return "req/bench", next(n) })
+}
+
+func (r requester) ask(format string, args ...any) error {
+	_, err := r.send(1, time.Hour, func(int) []byte { return fmt.Appendf(nil, format, args...) })
+	return err
+}
+
+// write spells one of the fleet's changes as a request.
+func (r requester) write(n int) (string, []byte) {
+	topic, payload := r.change(n)
+	op, id, _ := strings.Cut(topic, "/")
+	if op == "prop" {
+		return "req/bench", fmt.Appendf(nil, `{"op":"prop","id":"%s",%s`, id, payload[1:])
+	}
+	return "req/bench", fmt.Appendf(nil, `{"op":"%s","id":"%s","doc":%s}`, op, id, payload)
+}
+
+func (r requester) writes() error {
+	if err := r.rate("request_per_s", r.c, endless, phaseTime, r.write); err != nil {
+		return err
+	}
+	if err := r.ask(`{"op":"schema","id":"device","filter":"#","schema":%s}`, deviceSchema); err != nil {
+		return err
+	}
+	if err := r.rate("schema_per_s", r.c, endless, phaseTime, r.write); err != nil {
+		return err
+	}
+	return r.ask(`{"op":"schema","id":"device","schema":null}`)
+}
+
+// pages times pages of 100 from random places.
+func (r requester) pages() error {
+	anyID := func() string { return deviceID(r.random.IntN(len(r.devices))) }
+	if err := r.latency("list", func(int) error { return r.ask(`{"op":"list","after":%q,"limit":100}`, anyID()) }); err != nil {
+		return err
+	}
+	if err := r.latency("history", func(int) error { return r.ask(`{"op":"history","id":%q,"limit":100}`, anyID()) }); err != nil {
+		return err
+	}
+	return r.latency("changes", func(int) error {
+		return r.ask(`{"op":"changes","since":%d,"limit":100}`, r.random.IntN(len(r.devices)))
+	})
+}
+
+// inBatches applies an operation to count documents beside the fleet's.
+func (r requester) inBatches(count int, op func(batch []byte, i int) []byte) error {
+	_, err := r.send((count+batchSize-1)/batchSize, time.Hour, func(n int) []byte {
+		batch := []byte(`{"op":"batch","ops":[`)
+		for i := n * batchSize; i < min(count, (n+1)*batchSize); i++ {
+			batch = append(op(batch, i), ',')
+		}
+		return append(bytes.TrimSuffix(batch, []byte(",")), "]}"...)
+	})
+	return err
+}
+
+func (r requester) batches() error {
+	start := time.Now()
+	err := r.inBatches(len(r.devices), func(batch []byte, i int) []byte {
+		return fmt.Appendf(batch, `{"op":"set","id":"more/%s","doc":%s}`, deviceID(i), r.document(i))
+	})
+	if err != nil {
+		return err
+	}
+	r.report("batch_load_per_s", float64(len(r.devices))/time.Since(start).Seconds())
+	return r.inBatches(len(r.devices), func(batch []byte, i int) []byte {
+		return fmt.Appendf(batch, `{"op":"delete","id":"more/%s"}`, deviceID(i))
+	})
+}
+
+// expiry reports the slowest write of those made while many documents expire in the same second.
+func (r requester) expiry() error {
+	due := time.Now().Add(phaseTime)
+	err := r.inBatches(expiringDocs, func(batch []byte, i int) []byte {
+		return fmt.Appendf(batch, `{"op":"set","id":"brief/%d","doc":{},"ttl":%.3f}`, i, max(time.Until(due).Seconds(), 0.001))
+	})
+	var slowest time.Duration
+	for n := 0; err == nil && time.Since(due) < phaseTime; n++ {
+		start := time.Now()
+		_, err = r.pipeline(r.c, 1, time.Hour, func(int) (string, []byte) { return r.write(n) })
+		slowest = max(slowest, time.Since(start))
+	}
+	r.report("expiry_write_max_ms", millis(slowest))
+	return err
+}
