@@ -74,7 +74,11 @@ func (b *Badger) open(witnessPath string) (err error) {
 	if err := b.need(minFree / 4); err != nil {
 		return err
 	}
+	if err := checkTables(b.options()); err != nil {
+		return err
+	}
 	if b.db, err = badger.Open(b.options()); err != nil {
+		b.db = nil // it can come half built with the error, and would panic in Close
 		cause, _, _ := strings.Cut(err.Error(), "\n")
 		return fmt.Errorf("opening %s: %s", b.dir, cause)
 	}
@@ -94,7 +98,6 @@ func (b *Badger) options() badger.Options {
 	return badger.DefaultOptions(b.dir).
 		WithSyncWrites(true).
 		WithVerifyValueChecksum(true).
-		WithChecksumVerificationMode(options.OnTableRead).
 		WithDetectConflicts(false).
 		WithMemTableSize(2 << 20).
 		WithNumMemtables(2).
