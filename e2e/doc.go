@@ -1,0 +1,2 @@
+// Package e2e holds the tests that run the real binary, as its users do, on both brokers.
+package e2e
