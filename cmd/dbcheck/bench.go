@@ -16,6 +16,7 @@ var groups = []struct {
 	oursOnly bool // needs more than the topics of mqttDB
 }{
 	{"documents", (*benchmark).documents, false},
+	{"archivers", (*benchmark).archivers, true},
 	{"views", (*benchmark).views, false},
 	{"restart", (*benchmark).coldStart, false},
 	{"reducers", (*benchmark).reducers, true},
@@ -84,14 +85,17 @@ func (b *benchmark) watchDocuments() (*client, error) {
 // behind it can do better than about half of this rate.
 func ceiling(out io.Writer, f *fleet) error {
 	return target{external: true}.prepare(func(s *server) error {
-		b := &benchmark{server: s, fleet: f, out: out}
-		c, err := dial(s.addr, "doc/#")
-		if err != nil {
-			return err
-		}
-		defer c.close()
-		return b.rate("broker_hops_per_s", c, endless, phaseTime, func(n int) (string, []byte) {
-			return "doc/" + deviceID(n%len(f.devices)), f.document(n % len(f.devices))
-		})
+		return (&benchmark{server: s, fleet: f, out: out}).hops(s.addr)
+	})
+}
+
+func (b *benchmark) hops(broker string) error {
+	c, err := dial(broker, "doc/#")
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return b.rate("broker_hops_per_s", c, endless, phaseTime, func(n int) (string, []byte) {
+		return "doc/" + deviceID(n%len(b.devices)), b.document(n % len(b.devices))
 	})
 }

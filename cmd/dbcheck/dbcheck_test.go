@@ -107,7 +107,7 @@ func TestBenchTakesEveryFigure(t *testing.T) {
 		fields := strings.Fields(line)
 		figures[fields[0]], _ = strconv.ParseFloat(fields[1], 64)
 	}
-	for _, name := range []string{"load_per_s", "first_sync_ms", "update_10_views_per_s", "restart_ms", "reducer_p50_ms"} {
+	for _, name := range []string{"load_per_s", "first_sync_ms", "update_10_views_per_s", "restart_ms", "reducer_p50_ms", "update_archived_per_s", "archive_qos1_per_s"} {
 		if figures[name] <= 0 {
 			t.Errorf("no %s in:\n%s", name, &out)
 		}

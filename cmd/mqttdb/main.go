@@ -24,8 +24,8 @@ type cli struct {
 	Serve serveCmd `cmd:"" default:"withargs" help:"Run the database. This is the default."`
 	User  userCmd  `cmd:"" help:"Manage who may log in, and their rights."`
 
-	MQTT2InfluxDB mqtt2influxdbCmd `cmd:"" name:"mqtt2influxdb" passthrough:"" help:"Stand in for mqtt2influxdb, with its flags and variables."`
 	Archive       archiveCmd       `cmd:"" help:"Run archivers without a database, or check their configuration."`
+	MQTT2InfluxDB mqtt2influxdbCmd `cmd:"" name:"mqtt2influxdb" passthrough:"" help:"Stand in for mqtt2influxdb, with its flags and variables."`
 }
 
 // app is what every command gets.
