@@ -122,7 +122,7 @@ func TestFiles(t *testing.T) {
 	const text = "MQTT_USER=first\n# a comment\n\nexport MQTT_PASS = \"pä ss\"\nMQTT_CLIENT_ID=file\n"
 	windows := strings.ReplaceAll(text, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	for _, first := range []string{text, "\ufeff" + windows, utf16} {
+	for _, first := range []string{text, "\ufeff" + windows, utf16, strings.ReplaceAll(text, "\n", "\r")} {
 		config, _, err := load(t, required+"MQTT_CLIENT_ID=real", save(t, first), save(t, "MQTT_USER=second\nMQTT_QOS=2"))
 		if err != nil {
 			t.Fatal(err)
@@ -136,6 +136,7 @@ func TestFiles(t *testing.T) {
 		"A=1\r\n\r\nMQTT_QOS=9\r\n":                 "a.env:3: MQTT_QOS: must be",
 		"A=\"two\nlines\"\nB-C=1\nMQTT_PASS=SECRET": "a.env:3: expected NAME=value",
 		"A=1\nMQTT_PASS='SECRET\nB=2":               "a.env:2: expected NAME=value",
+		"# \xfc\nA=K\xfcche":                        "a.env:2: the value of A is not UTF-8",
 		"A=1\nSECRET":                               "a.env:2: expected NAME=value",
 	} {
 		_, _, err := load(t, required, save(t, text))

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/joho/godotenv"
 	"golang.org/x/text/encoding/unicode"
@@ -58,7 +59,7 @@ func (v Vars) addFile(file string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	lines := slices.Collect(strings.Lines(text))
+	lines := slices.Collect(strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)))
 	values, ok := parse(lines)
 	if !ok {
 		good := len(lines)
@@ -75,8 +76,12 @@ func (v Vars) addFile(file string) error {
 		}
 	}
 	for name, value := range values {
+		origin := cmp.Or(origins[name], file)
+		if strings.ContainsRune(value, utf8.RuneError) {
+			return fmt.Errorf("%s: the value of %s is not UTF-8; save the file as that", origin, name)
+		}
 		if _, set := v[name]; !set {
-			v[name] = Var{value, cmp.Or(origins[name], file)}
+			v[name] = Var{value, origin}
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"mqttdb/archive/outdir"
 	"mqttdb/archive/sink"
 	"mqttdb/internal/bytesize"
 )
@@ -85,7 +86,7 @@ func crash(t *rapid.T, a *archiver, batch []sink.Record) {
 			a.put(name, after[name][:written])
 			continue
 		case state == "torn" && !tornJournal:
-			a.put(temporary(name), after[name][:written])
+			a.put(outdir.Temporary(name), after[name][:written])
 		}
 		if a.put(name, old); !existed {
 			must(t, os.Remove(a.path(name)))

@@ -5,16 +5,13 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"mqttdb/internal/durable"
+	"mqttdb/archive/outdir"
 	"mqttdb/internal/safename"
 )
 
@@ -24,9 +21,6 @@ const (
 	workers = 16
 	// manyFiles is where one sync of the file system takes over from one for each file.
 	manyFiles = 128
-
-	fileMode   = 0o640
-	folderMode = 0o750
 )
 
 // change is what one batch does to one file: its first Keep bytes stay, and data follows them.
@@ -48,16 +42,7 @@ type change struct {
 type folder struct{ *os.Root }
 
 func openFolder(dir string) (*folder, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(dir); err != nil {
-		if err := cmp.Or(os.MkdirAll(dir, folderMode), durable.SyncDir(filepath.Dir(dir))); err != nil {
-			return nil, err
-		}
-	}
-	root, err := os.OpenRoot(dir)
+	root, err := outdir.Open(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +52,7 @@ func openFolder(dir string) (*folder, error) {
 // foldsCase reports whether A and a are one file here, as on macOS, Windows and memory cards.
 func (f *folder) foldsCase(archiver string) (bool, error) {
 	probe := ".CASE-" + safename.Element(archiver)
-	if err := f.WriteFile(probe, nil, fileMode); err != nil {
+	if err := f.WriteFile(probe, nil, outdir.FileMode); err != nil {
 		return false, err
 	}
 	_, err := f.Lstat(strings.ToLower(probe))
@@ -84,7 +69,7 @@ func (f *folder) apply(changes []*change) (err error) {
 	}
 	return f.each(changes, func(c *change) error {
 		if dir := path.Dir(c.Name); c.Created && dir != "." {
-			if err := f.MkdirAll(dir, folderMode); err != nil {
+			if err := f.MkdirAll(dir, outdir.FolderMode); err != nil {
 				return err
 			}
 		}
@@ -109,7 +94,7 @@ func (f *folder) apply(changes []*change) (err error) {
 func (f *folder) undo(changes []*change) error {
 	return f.each(changes, func(c *change) error {
 		if c.Whole {
-			_ = f.Remove(temporary(c.Name))
+			_ = f.Remove(outdir.Temporary(c.Name))
 		}
 		info, err := f.Lstat(c.Name)
 		switch {
@@ -135,18 +120,13 @@ func (f *folder) each(changes []*change, do func(*change) error) error {
 	if err := inParallel(changes, do); err != nil {
 		return err
 	}
-	dirs := map[string]bool{}
+	var names []string
 	for _, c := range changes {
-		for dir := path.Dir(c.Name); (c.Created || c.Whole) && !dirs[dir]; dir = path.Dir(dir) {
-			dirs[dir] = true
+		if c.Created || c.Whole {
+			names = append(names, c.Name)
 		}
 	}
-	return inParallel(slices.Collect(maps.Keys(dirs)), func(dir string) error {
-		if err := durable.SyncDir(filepath.Join(f.Name(), dir)); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil // the change to undo never got as far as making it
-	})
+	return inParallel(outdir.Parents(names), func(dir string) error { return outdir.Sync(f.Root, dir) })
 }
 
 func inParallel[T any](items []T, do func(T) error) error {
@@ -159,7 +139,7 @@ func inParallel[T any](items []T, do func(T) error) error {
 }
 
 func (f *folder) edit(name string, flags int, do func(*os.File) error) error {
-	file, err := f.OpenFile(name, os.O_WRONLY|flags, fileMode)
+	file, err := f.OpenFile(name, os.O_WRONLY|flags, outdir.FileMode)
 	if err != nil {
 		return err
 	}
@@ -168,7 +148,7 @@ func (f *folder) edit(name string, flags int, do func(*os.File) error) error {
 
 // replace renames a copy that ends in data over the file, which is therefore never seen torn.
 func (f *folder) replace(c *change, data []byte) error {
-	temp := temporary(c.Name)
+	temp := outdir.Temporary(c.Name)
 	err := f.edit(temp, os.O_CREATE|os.O_TRUNC, func(file *os.File) error {
 		if !c.Created {
 			if err := f.copyStart(file, c.Name, c.Keep); err != nil {
@@ -194,10 +174,4 @@ func (f *folder) copyStart(dst *os.File, name string, size int64) error {
 	}
 	_, err = io.CopyN(dst, src, size)
 	return cmp.Or(err, src.Close())
-}
-
-// temporary starts with a dot, as no id or topic in a name does.
-func temporary(name string) string {
-	dir, base := path.Split(name)
-	return dir + "." + base + ".tmp"
 }

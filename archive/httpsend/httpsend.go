@@ -75,12 +75,7 @@ func (e *StatusError) Error() string {
 // Refused reports whether err is an answer with one of the codes, and so blames what was sent.
 func Refused(err error, codes ...int) bool {
 	status, ok := errors.AsType[*StatusError](err)
-	if !ok || !slices.Contains(codes, status.Code) {
-		return false
-	}
-	// This is how Go's server, nginx and Apache answer plain HTTP on a TLS port, whatever the body.
-	return !slices.ContainsFunc([]string{"to an HTTPS server", "to HTTPS port", "to an SSL-enabled server"},
-		func(phrase string) bool { return strings.Contains(status.Message, phrase) })
+	return ok && slices.Contains(codes, status.Code)
 }
 
 // Do sends a request. It returns the header of any answer, and an error unless that is 2xx.
@@ -100,6 +95,9 @@ func (c *Client) Do(ctx context.Context, method string, to *url.URL, header http
 	if response.StatusCode/100 == 2 {
 		return response.Header, nil
 	}
+	if wantsTLS(answer) {
+		return response.Header, withoutURL(to, errors.New("that port needs https://"))
+	}
 	message := fmt.Sprintf("%.*s", maxMessage, c.hide(messageOf(string(answer)), response.Request))
 	if response.StatusCode/100 == 3 {
 		message = "redirects are not followed; set the final URL"
@@ -117,6 +115,13 @@ func withoutURL(to *url.URL, err error) error {
 		err = outer.Err
 	}
 	return fmt.Errorf("request to %s: %w", to.Host, err)
+}
+
+// wantsTLS knows the 400 with which Go's server, nginx and Apache answer plain HTTP on a TLS port.
+// It says nothing about what was sent.
+func wantsTLS(answer []byte) bool {
+	return !gjson.ValidBytes(answer) && slices.ContainsFunc([]string{"to an HTTPS server", "to HTTPS port", "to an SSL-enabled server"},
+		func(phrase string) bool { return bytes.Contains(answer, []byte(phrase)) })
 }
 
 // messageOf picks the explanation from an answer, where the versions of InfluxDB and most other servers put it.

@@ -73,7 +73,7 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestRefused(t *testing.T) {
-	for body, want := range map[string]bool{`{"error":"bad line"}`: true, "The plain HTTP request was sent to HTTPS port": false} {
+	for body, want := range map[string]bool{`{"error":"bad line: to HTTPS port"}`: true, "The plain HTTP request was sent to HTTPS port": false} {
 		err := get(t, "http://"+serve(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusBadRequest) }))
 		if httpsend.Refused(err, http.StatusBadRequest) != want || httpsend.Refused(err, http.StatusConflict) {
 			t.Errorf("%v: want refused %t", err, want)

@@ -154,7 +154,9 @@ func TestPixelLimit(t *testing.T) {
 
 func TestAFrameWithoutHuffmanTablesIsKept(t *testing.T) {
 	whole := asJPEG(halves(16, 16))
-	frame := whole[:strings.Index(whole, "\xff\xc4")] + whole[strings.Index(whole, "\xff\xda"):]
+	header, _, _ := strings.Cut(whole, "\xff\xc4")
+	_, scan, _ := strings.Cut(whole, "\xff\xda")
+	frame := header + "\xff\xda" + scan
 	if through(t, frame) != frame {
 		t.Error("altered")
 	}

@@ -28,12 +28,16 @@ func TestReportedFaults(t *testing.T) {
 		"backslash that ends a tag": {nil, []string{`{"t_drive":"E:\\","f_free":12}`, `{"t_drive":"F","f_free":30}`}, []string{"drive=E:_ free=12", "drive=F free=30"}, nil},
 		"missing reading":           {hints{"rpm": {Type: "float"}}, []string{`{"flow":7.5,"head":null,"rpm":"nan"}`}, []string{"flow=7.5"}, nil},
 		"long integer": {
-			hints{"pulses": {Type: "int"}}, []string{`{"t_serial":9007199254740993,"f_pulses":9007199254740995}`},
-			[]string{"pulses=9007199254740995 serial=9007199254740993"}, nil,
+			hints{"pulses": {Type: "int"}},
+			[]string{`{"t_serial":9007199254740993,"f_pulses":9007199254740995}`},
+			[]string{"pulses=9007199254740995 serial=9007199254740993"},
+			nil,
 		},
 		"bad input": {
-			nil, []string{`{oops`, `[1]`, ``, `{"a":null}`, `{"t_a":"b"}`, `{"ts":"soon","v":1}`, `{"v":2}`},
-			[]string{"v=2"}, []string{"0 dead", "1 dead", "2 skipped", "3 skipped", "4 skipped", "5 dead"},
+			nil,
+			[]string{`{oops`, `[1]`, ``, `{"a":null}`, `{"t_a":"b"}`, `{"ts":"soon","v":1}`, `{"v":2}`},
+			[]string{"v=2"},
+			[]string{"0 dead", "1 dead", "2 skipped", "3 skipped", "4 skipped", "5 dead"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

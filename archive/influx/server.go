@@ -40,7 +40,7 @@ func newServer(c *Config) (*server, error) {
 func refused(err error) bool {
 	// Version 2 also answers 400 if the request names no organisation.
 	return httpsend.Refused(err, http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity) &&
-		!strings.Contains(err.Error(), "either orgID or org")
+		!strings.HasSuffix(err.Error(), "Please provide either orgID or org")
 }
 
 func (s *server) write(ctx context.Context, zipped []byte) error {
