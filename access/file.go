@@ -61,7 +61,7 @@ func (f *File) parse(text []byte) error {
 		f.doc.HeadComment = strings.Trim(string(text), "\ufeff \r\n") // there is nothing but comments
 		return nil
 	} else if err != nil {
-		return err
+		return fmt.Errorf("%w (YAML takes plain spaces, not tabs or no-break spaces)", err)
 	}
 	for {
 		var more any

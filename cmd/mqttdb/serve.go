@@ -116,6 +116,9 @@ func (c *serveCmd) transport(ctx context.Context, a *app, guard *guard, topics t
 		}
 	}
 	if c.Broker.URL != "" {
+		if guard.users != nil {
+			a.log.Warn("on an outside broker the users file does not apply to MQTT; the broker's own rules do")
+		}
 		options := c.Broker.options()
 		options.ClientID = c.ClientID
 		return external.New(external.Options{Broker: options, Topics: topics, DB: database, Logger: a.log})

@@ -84,11 +84,18 @@ func (r *router) command(from *session, p *publication, rc *receipt) bool {
 	}
 	c := &command{session: from, receipt: rc, extras: p.extras}
 	c.Command = transport.Command{Topic: p.topic, Payload: p.payload, User: from.user.Load(), Sender: c}
-	if c.User.IsAdmin() || b.opts.MaySend(c.User, p.topic) {
+	if (p.retain || r.heard(p.topic)) && (c.User.IsAdmin() || b.opts.MaySend(c.User, p.topic)) {
 		_ = r.relay(from, p, databaseTopic) // the command runs even if there is no room to retain it
 	}
 	b.handler.Handle(&c.Command)
 	return true
+}
+
+// heard spares most commands, which have no subscriber, a second check of their sender's rights.
+func (r *router) heard(topic string) bool {
+	r.broker.routes.RLock()
+	defer r.broker.routes.RUnlock()
+	return r.find(topic)
 }
 
 // relay does what any broker does with a message.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/access"
 )
 
 // audience says which rule decides who may receive a message.
@@ -100,7 +102,8 @@ func encodeProperties(p *packets.Properties) blob {
 // delivery is a message on its way to one session. The exported fields are stored.
 type delivery struct {
 	message *message
-	number  uint64 // of its record, if it has one
+	number  uint64       // of its record, if it has one
+	allowed *access.User // the rights that it has been checked against
 
 	Identifiers blob   `json:",omitempty"` // encoded subscription identifiers
 	Sent        uint64 `json:",omitempty"` // orders the stored ones that are in flight

@@ -49,7 +49,7 @@ func newRig(t testing.TB, changes ...func(*Options)) *rig {
 	for _, change := range changes {
 		change(&opts)
 	}
-	return &rig{Broker: New(opts), t: t, commands: make(chan *transport.Command, 10_000), documents: map[string]string{}}
+	return &rig{Broker: New(opts), t: t, commands: make(chan *transport.Command, 1000), documents: map[string]string{}}
 }
 
 func (r *rig) start() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"mqttdb/access"
 	"mqttdb/mqttapi/transport"
 )
 
@@ -63,12 +64,13 @@ func (r *router) find(topic string) bool {
 func (r *router) route(m *message, from, to *session) {
 	wants := func(sub *subscription) bool {
 		s := sub.session
-		return (to == nil || s == to) && (!sub.NoLocal || s != from) && s.mayReceive(m)
+		return (to == nil || s == to) && (!sub.NoLocal || s != from)
 	}
 	r.matches = r.matches[:0]
 	for _, g := range r.groups {
 		if g.share != "" {
-			if sub := g.choose(wants); sub != nil {
+			able := func(sub *subscription) bool { return wants(sub) && r.broker.mayReceive(sub.session.user.Load(), m) }
+			if sub := g.choose(able); sub != nil {
 				r.deliver(m, sub)
 			}
 			continue
@@ -114,13 +116,17 @@ func (g *group) choose(wants func(*subscription) bool) (away *subscription) {
 
 // deliver queues m once for the overlapping subscriptions of one session.
 func (r *router) deliver(m *message, subs ...*subscription) {
-	d := delivery{message: m}
+	s := subs[0].session
+	d := delivery{message: m, allowed: s.user.Load()}
+	if !r.broker.mayReceive(d.allowed, m) {
+		return
+	}
 	for _, sub := range subs {
 		d.QoS = max(d.QoS, min(m.QoS, sub.QoS))
 		d.Retain = d.Retain || m.Retain && sub.RetainAsPublished
 		d.Identifiers += sub.Identifier
 	}
-	if s := subs[0].session; s.enqueue(d) {
+	if s.enqueue(d) {
 		r.touch(s)
 	}
 }
@@ -139,13 +145,12 @@ func (r *router) flush() {
 	r.touched = r.touched[:0]
 }
 
-func (s *session) mayReceive(m *message) bool {
-	user := s.user.Load()
+func (b *Broker) mayReceive(user *access.User, m *message) bool {
 	switch {
 	case user.IsAdmin() || m.Audience == senderOnly:
 		return true
 	case m.Audience == databaseTopic:
-		return s.broker.opts.MayReceive(user, m.Topic)
+		return b.opts.MayReceive(user, m.Topic)
 	}
 	return user.Subscribes(m.Topic)
 }

@@ -143,7 +143,8 @@ func (s *session) launch(b *batch, d delivery) bool {
 	return true
 }
 
-// sendable checks the rights again, which may have changed while d waited, and the client's largest packet.
+// sendable checks the rights, unless they are still those that let d into the queue, and the client's largest packet.
 func (s *session) sendable(d *delivery) bool {
-	return s.mayReceive(d.message) && d.packetSize(s.link.version) <= s.link.maxPacket
+	user := s.user.Load()
+	return (user == d.allowed || s.broker.mayReceive(user, d.message)) && d.packetSize(s.link.version) <= s.link.maxPacket
 }
