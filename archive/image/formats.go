@@ -7,18 +7,18 @@ import (
 	"image"
 	"image/draw"
 	"image/gif"
-	"image/jpeg"
 	"image/png"
 	"io"
 	"iter"
 	"slices"
 
+	"github.com/kovidgoyal/imaging/jpeg" // unlike Go's, it knows every chroma subsampling
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 )
 
-// format is a type of image file. The decoders are Go's own: those of the imaging library
+// format is a type of image file. Each has its own decoder, as imaging.Decode would
 // load every frame of an animation, and can start ImageMagick.
 type format struct {
 	name       string   // also its extension and media subtype
