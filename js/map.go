@@ -3,6 +3,7 @@ package js
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"mqttdb/js/fast"
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// checkEvery is how many documents the fast tier maps between looks at the limits.
-	checkEvery = 16
+	// The fast tier looks at the limits after so many documents, or bytes of rows.
+	checkEvery, checkBytes = 64, 1 << 20
 	// maxWaste is when goja gets the rest of the documents, for each call that gives up may have spun first.
 	maxWaste = 20 * time.Millisecond
 )
@@ -34,54 +35,63 @@ func Size(rows []value.Value) (bytes int64) {
 	return bytes
 }
 
-// Map maps docs up to the first that fails, and returns an entry for each before that one.
-// If there is an error, it also returns the ids that the failing call read.
-func (p *Program) Map(ctx context.Context, run *Run, docs []sandbox.Doc) ([]Mapped, []string, error) {
-	mapped := make([]Mapped, len(docs))
-	unsure, err := p.mapFast(ctx, run, docs, mapped)
+// Batch is some documents and what the map made of them. It may be used again, which saves memory
+// and ends the life of its slices of rows.
+type Batch struct {
+	Docs   []sandbox.Doc
+	Mapped []Mapped // one for each document before the first that failed
+	Reads  []string // by the call that failed
+	rows   []value.Value
+}
+
+// Map maps the documents of b, up to the first that fails.
+func (p *Program) Map(ctx context.Context, run *Run, b *Batch) error {
+	b.Mapped, b.Reads, b.rows = slices.Grow(b.Mapped[:0], len(b.Docs))[:len(b.Docs)], nil, b.rows[:0]
+	unsure, err := p.mapFast(ctx, run, b)
 	if err != nil {
-		return nil, nil, err
+		b.Mapped = nil
 	}
 	if len(unsure) == 0 {
-		return mapped, nil, nil
+		return err
 	}
 	job := worker.Job{Task: worker.Map, Docs: make([]sandbox.Doc, len(unsure))}
 	for i, at := range unsure {
-		job.Docs[i] = docs[at]
+		job.Docs[i] = b.Docs[at]
 	}
 	out, err := p.do(ctx, run, job)
-	slow, failure := p.unpack(run, out)
-	for i, m := range slow {
-		mapped[unsure[i]] = m
+	mapped, failure := p.unpack(run, out)
+	for i, m := range mapped {
+		b.Mapped[unsure[i]] = m
 	}
-	if len(slow) < len(unsure) {
-		return mapped[:unsure[len(slow)]], out.Reads, cmp.Or(failure, err)
+	if len(mapped) == len(unsure) {
+		return nil
 	}
-	return mapped, nil, nil
+	b.Mapped, b.Reads = b.Mapped[:unsure[len(mapped)]], out.Reads
+	return cmp.Or(failure, err)
 }
 
-// mapFast fills in mapped as far as it can, and returns the places that are left for goja.
-func (p *Program) mapFast(ctx context.Context, run *Run, docs []sandbox.Doc, mapped []Mapped) (unsure []int, err error) {
+// mapFast fills in b.Mapped as far as it can, and returns the places that are left for goja.
+func (p *Program) mapFast(ctx context.Context, run *Run, b *Batch) (unsure []int, err error) {
 	if p.mapper == nil {
-		return appendRange(nil, 0, len(docs)), nil
+		return appendRange(nil, 0, len(b.Docs)), nil
 	}
 	mapper := p.borrow()
 	defer p.giveBack(mapper)
 	started, left := time.Now(), run.budget.Start()
 	defer run.budget.Stop()
 	reads := reading{run: run}
-	lookup, slab, bytes := reads.lookup, make([]value.Value, 0, len(docs)), int64(0)
-	for i, doc := range docs {
+	lookup, bytes := reads.lookup, int64(0)
+	for i, doc := range b.Docs {
 		rows, ok := mapper.Run(doc.Text, lookup)
 		ids := reads.take(mapper.ReadsClock())
 		if ok {
-			slab = append(slab, rows...)
-			mapped[i] = Mapped{slab[len(slab)-len(rows):], ids, Size(rows)}
-			bytes += mapped[i].Bytes
+			size := Size(rows)
+			b.rows, bytes = append(b.rows, rows...), bytes+size
+			b.Mapped[i] = Mapped{b.rows[len(b.rows)-len(rows):], ids, size}
 		} else if unsure = append(unsure, i); time.Since(started) > maxWaste {
-			return appendRange(unsure, i+1, len(docs)), nil
+			return appendRange(unsure, i+1, len(b.Docs)), nil
 		}
-		if i%checkEvery != 0 && i < len(docs)-1 {
+		if i%checkEvery < checkEvery-1 && i < len(b.Docs)-1 && bytes < checkBytes {
 			continue
 		}
 		if err := cmp.Or(ctx.Err(), p.engine.CheckRows(run.emitted.Add(bytes))); err != nil {

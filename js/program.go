@@ -25,34 +25,40 @@ type Program struct {
 	mapper     *fast.Mapper // nil if goja must do it
 	clones     chan *fast.Mapper
 	reducer    *fast.Reducer // nil if goja must do it
+	jobs       chan struct{} // a token for each, so that one runaway cannot fill the pool
 	usedWorker atomic.Bool
 }
 
 // Compile compiles q.
 func (e *Engine) Compile(ctx context.Context, run *Run, q sandbox.Query) (*Program, error) {
-	p := &Program{engine: e, query: q}
-	tameMap, tameReduce := syntax.Tame(q.Map), syntax.Tame(q.Reduce)
-	if tameMap && tameReduce {
-		script, err := sandbox.Compile(q)
-		if err != nil {
-			return nil, err
+	p := &Program{engine: e, query: q, jobs: make(chan struct{}, e.workers), clones: make(chan *fast.Mapper, 2*runtime.GOMAXPROCS(0))}
+	if compiled, err := p.compileHere(); compiled {
+		return p, err
+	}
+	out, err := p.do(ctx, run, worker.Job{Task: worker.Check})
+	p.Keyed = out.Keyed
+	return p, err
+}
+
+// compileHere compiles in the server's process, if that is safe.
+func (p *Program) compileHere() (compiled bool, err error) {
+	defer func() {
+		if recover() != nil { // a fault of a compiler may cost a worker, but not the server
+			p.mapper, p.reducer = nil, nil
 		}
-		p.Keyed = script.Keyed()
-	} else {
-		out, err := e.do(ctx, run, worker.Job{Task: worker.Check, Query: q})
-		if err != nil {
-			return nil, err
-		}
-		p.Keyed = out.Keyed
+	}()
+	if !syntax.Tame(p.query.Map) || !syntax.Tame(p.query.Reduce) {
+		return false, nil
 	}
-	if tameMap {
-		p.mapper, _ = fast.NewMapper(q.Map, q.Use)
-		p.clones = make(chan *fast.Mapper, p.Parallelism())
+	script, err := sandbox.Compile(p.query)
+	if err != nil {
+		return true, err
 	}
-	if tameReduce && q.Use == fast.Reduced {
-		p.reducer, _ = fast.NewReducer(q.Reduce)
+	p.Keyed = script.Keyed()
+	if p.mapper, _ = fast.NewMapper(p.query.Map, p.query.Use); p.query.Use == fast.Reduced {
+		p.reducer, _ = fast.NewReducer(p.query.Reduce)
 	}
-	return p, nil
+	return true, nil
 }
 
 // Parallelism returns how many calls of Map are worth making at once.
@@ -69,6 +75,8 @@ func (p *Program) UsedWorker() bool { return p.usedWorker.Load() }
 func (p *Program) do(ctx context.Context, run *Run, job worker.Job) (worker.Outcome, error) {
 	p.usedWorker.Store(true)
 	job.Query = p.query
+	p.jobs <- struct{}{} // those that hold the tokens end with ctx too
+	defer func() { <-p.jobs }()
 	return p.engine.do(ctx, run, job)
 }
 

@@ -65,20 +65,22 @@ func (x *index) reset() {
 
 // update brings x to docs. A failure that is sure to happen again is part of that state. Any other
 // is returned, and the next call takes up the work that is left.
-func (x *index) update(ctx context.Context, run *js.Run, docs db.Table) (err error) {
+func (x *index) update(ctx context.Context, run *js.Run, docs db.Table) error {
 	if x.program == nil {
 		if x.failure != nil {
 			return nil
 		}
-		if x.program, err = x.engine.Compile(ctx, run, x.scripts); err != nil {
+		program, err := x.engine.Compile(ctx, run, x.scripts)
+		if err != nil {
 			return x.settle(err, 0)
 		}
+		x.program = program
 		x.reset()
 	}
 	if x.whole != "" {
 		return x.updateWhole(ctx, run, docs)
 	}
-	err = x.mapAll(ctx, run, x.advance(docs))
+	err := x.mapAll(ctx, run, x.advance(docs))
 	if why, impure := errors.AsType[sandbox.Impure](err); impure {
 		x.whole = why
 		x.reset()
@@ -102,6 +104,10 @@ func (x *index) settle(err error, at uint64) error {
 
 // advance moves to docs, drops the rows of deleted documents, and returns those to map, in order.
 func (x *index) advance(docs db.Table) (todo []*db.Record) {
+	if x.docs.Len() == 0 && len(x.reads) == 0 {
+		x.docs = docs
+		return x.matching(docs)
+	}
 	var readers []uint64
 	touch := func(id string) {
 		readers = slices.AppendSeq(readers, maps.Keys(x.links.readers[id]))
@@ -140,13 +146,17 @@ func (x *index) advance(docs db.Table) (todo []*db.Record) {
 	return todo
 }
 
+func (x *index) matching(docs db.Table) []*db.Record {
+	records := slices.AppendSeq(make([]*db.Record, 0, docs.Len()), docs.All())
+	if x.filter == "" {
+		return records
+	}
+	return slices.DeleteFunc(records, func(r *db.Record) bool { return !x.matches(r.ID) })
+}
+
 // changes is Table.Diff without the records whose expiry alone was renewed.
 func changes(old, docs db.Table) iter.Seq2[*db.Record, *db.Record] {
 	return func(yield func(before, after *db.Record) bool) {
-		if old.Len() == 0 {
-			docs.All()(func(r *db.Record) bool { return yield(nil, r) })
-			return
-		}
 		for before, after := range docs.Diff(old) {
 			renewed := before != nil && after != nil && before.Written == after.Written
 			if !renewed && !yield(before, after) {
@@ -224,13 +234,8 @@ func (x *index) updateWhole(ctx context.Context, run *js.Run, docs db.Table) err
 		return nil
 	}
 	x.reset()
-	var records []*db.Record
-	for r := range docs.All() {
-		if x.matches(r.ID) {
-			records = append(records, r)
-		}
-	}
-	result, mapped, reads, err := x.program.Whole(ctx, run, asDocs(records))
+	records := x.matching(docs)
+	result, mapped, reads, err := x.program.Whole(ctx, run, appendDocs(nil, records))
 	if _, refused := x.apply(records, mapped); refused != nil {
 		err = refused
 	}

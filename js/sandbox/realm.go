@@ -95,10 +95,16 @@ func orUndefined(v goja.Value) goja.Value {
 	return v
 }
 
-// begin forgets what earlier calls read and emitted.
 func (r *realm) begin(host Host) {
 	r.script.running.Store(r.vm)
-	r.host, r.script.reads, r.readAll, r.fetched, r.emitted = host, nil, false, nil, r.emitted[:0]
+	r.host, r.script.reads, r.readAll = host, nil, false
+}
+
+// end lets go of what a call held, which would count against the memory of the worker's next job.
+func (r *realm) end() {
+	r.script.running.Store(nil)
+	clear(r.emitted)
+	r.host, r.this, r.task, r.fetched, r.emitted = nil, nil, nil, nil, r.emitted[:0]
 }
 
 func (r *realm) callMap(doc Doc) error {

@@ -30,6 +30,7 @@ func (r *realm) takeRows() (rows []value.Value, err error) {
 			}
 		}
 	})
+	clear(r.emitted)
 	r.emitted = r.emitted[:0]
 	switch {
 	case err != nil:

@@ -115,6 +115,7 @@ func (s *Script) Map(doc Doc, host Host) (rows []value.Value, err error) {
 	}
 	r := s.guarded
 	r.begin(host)
+	defer r.end()
 	if err = r.callMap(doc); err == nil {
 		rows, err = r.takeRows()
 	}
@@ -129,6 +130,7 @@ func (s *Script) Map(doc Doc, host Host) (rows []value.Value, err error) {
 func (s *Script) Reduce(rows []value.Value, host Host) (Result, error) {
 	r := s.newRealm(s.reducer.reflective != "")
 	r.begin(host)
+	defer r.end()
 	r.emitted = make([]any, len(rows))
 	for i, row := range rows {
 		r.emitted[i] = r.fromRow(row)
@@ -141,6 +143,7 @@ func (s *Script) Reduce(rows []value.Value, host Host) (Result, error) {
 func (s *Script) Whole(docs iter.Seq[Doc], host Host, each func([]value.Value)) (Result, error) {
 	r := s.newRealm(s.mapper.reflective != "" || s.reducer.reflective != "")
 	r.begin(host)
+	defer r.end()
 	r.mapper = r.function(s.mapper.program)
 	for doc := range docs {
 		if err := r.callMap(doc); err != nil {

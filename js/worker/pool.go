@@ -15,8 +15,8 @@ import (
 const (
 	// patience is how long a job may keep others waiting.
 	patience = 50 * time.Millisecond
-	// minSlowJobs is how many long jobs may run at once, however few workers are configured.
-	minSlowJobs = 8
+	// spareSlowJobs is how many more long jobs than short ones may run at once.
+	spareSlowJobs = 8
 	// grace is the time a worker has to stop a script by itself, and say where that was.
 	grace    = 200 * time.Millisecond
 	idleTime = time.Minute
@@ -47,7 +47,7 @@ type lane chan struct{}
 
 // NewPool returns a pool that runs so many short jobs at once, each within memory bytes.
 func NewPool(workers int, memory int64) *Pool {
-	return &Pool{memory: memory, quick: make(lane, workers), slow: make(lane, max(workers, minSlowJobs))}
+	return &Pool{memory: memory, quick: make(lane, workers), slow: make(lane, workers+spareSlowJobs)}
 }
 
 // Close ends the workers. No job may be under way or follow.
