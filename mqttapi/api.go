@@ -97,8 +97,8 @@ func (a *API) Drain() {
 	a.opts.DB.Do(context.Background(), db.Request{})
 }
 
-// Close, after Drain, publishes connected 0 and closes the transport. ctx bounds the wait for
-// slow subscribers and brokers. The database must still be open.
+// Close publishes connected 0 and closes the transport. It follows Drain, while the database is
+// still open. ctx bounds the wait for slow subscribers and brokers.
 func (a *API) Close(ctx context.Context) error {
 	a.stopObserving()
 	a.mu.Lock()

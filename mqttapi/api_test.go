@@ -32,8 +32,15 @@ var conversations = map[string][]exchange{
 		{`set// {}`, []string{`doc// {"_id":"/","_rev":0}`, `rev 5`}},
 	},
 	"ignored": {
-		{`set {}`, nil}, {`set/ {}`, nil}, {`get`, nil}, {`get/doc`, nil}, {`get/doc/`, nil},
-		{`get/other/a`, nil}, {`query {}`, nil}, {`req {}`, nil}, {`other/a {}`, nil},
+		{`set {}`, nil},
+		{`set/ {}`, nil},
+		{`get`, nil},
+		{`get/doc`, nil},
+		{`get/doc/`, nil},
+		{`get/other/a`, nil},
+		{`query {}`, nil},
+		{`req {}`, nil},
+		{`other/a {}`, nil},
 	},
 	"rejected": {
 		{`set/a {`, []string{`error/set/a {"error":"invalid_json","message":"…`}},
@@ -160,11 +167,11 @@ func TestRetained(t *testing.T) {
 	t.Parallel()
 	all := map[string]string{
 		"connected": "2", "rev": "4", "archiver/x": "{}",
-		"doc/a":       `{"k":"x/y","_id":"a","_rev":0}`,
-		"doc/a/b":     `{"k":"x/y","_id":"a/b","_rev":0}`,
-		"doc/ab":      `{"k":"x/y","_id":"ab","_rev":0}`,
-		"doc/c/b":     `{"k":"x/y","_id":"c/b","_rev":0}`,
-		"view/v":      `{"_id":"v","_rev":0,"result":[{"key":"x/y","value":4}],"length":1}`,
+		"doc/a":         `{"k":"x/y","_id":"a","_rev":0}`,
+		"doc/a/b":       `{"k":"x/y","_id":"a/b","_rev":0}`,
+		"doc/ab":        `{"k":"x/y","_id":"ab","_rev":0}`,
+		"doc/c/b":       `{"k":"x/y","_id":"c/b","_rev":0}`,
+		"view/v":        `{"_id":"v","_rev":0,"result":[{"key":"x/y","value":4}],"length":1}`,
 		"group/v/x%2Fy": "4",
 	}
 	testbed.OnBothBrokers(t, func(t *testing.T, broker *testbed.Mosquitto) {

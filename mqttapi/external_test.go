@@ -2,6 +2,7 @@ package mqttapi_test
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,9 @@ import (
 	"testing"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	mochi "github.com/mochi-mqtt/server/v2"
+	"github.com/mochi-mqtt/server/v2/hooks/auth"
+	"github.com/mochi-mqtt/server/v2/listeners"
 
 	"mqttdb/internal/testbed"
 )
@@ -276,6 +280,42 @@ func TestBrokerThatDiscardsOurTopicsIsNoticed(t *testing.T) {
 	s := newServer(t, testbed.StartMosquitto(t, "acl_file "+rules))
 	s.launch()
 	s.awaitLog("choose a --name without it")
+}
+
+// noDollar is a broker's hook that refuses topics which begin with $.
+type noDollar struct{ auth.AllowHook }
+
+func (*noDollar) OnACLCheck(_ *mochi.Client, topic string, write bool) bool {
+	return write || !strings.HasPrefix(topic, "$")
+}
+
+func TestBrokerThatRefusesOurSubscriptionsIsNoticed(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, nil)
+	broker := mochi.New(&mochi.Options{Logger: slog.New(slog.DiscardHandler)})
+	must(t, broker.AddHook(&noDollar{}, nil))
+	must(t, broker.AddListener(listeners.NewTCP(listeners.Config{ID: "tcp", Address: s.addr})))
+	must(t, broker.Serve())
+	defer func() { must(t, broker.Close()) }()
+	s.url = s.addr
+	s.launch()
+	defer s.stop()
+	s.awaitLog("refused the subscription to $db/set/#; some brokers refuse topics that begin with $: choose a --name")
+}
+
+func TestDoesNotHearItself(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, testbed.StartMosquitto(t))
+	link := s.behindLink()
+	s.store(`{"n":0}`, "count")
+	s.start()
+	before := link.Down.Bytes.Load()
+	s.store(`{"pad":"`+strings.Repeat("x", 10_000)+`"}`, "big")
+	expectCount(t, s, 0)
+	expectCount(t, s, 0) // this one follows whatever the broker has sent back
+	if heard := link.Down.Bytes.Load() - before; heard > 1000 {
+		t.Errorf("the broker sent %d bytes", heard)
+	}
 }
 
 func TestStopsInAnyState(t *testing.T) {

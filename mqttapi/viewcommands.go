@@ -53,9 +53,11 @@ func (a *API) ask(id string, change int) int {
 // answer serves all gets of one view, so a slow view costs one goroutine however many wait.
 func (a *API) answer(id string) {
 	topic := a.opts.Topics.Join(transport.View, id)
-	for waiting := 1; waiting > 0 && a.ctx.Err() == nil; waiting = a.ask(id, -waiting) {
+	for waiting := 1; waiting > 0; waiting = a.ask(id, -waiting) {
+		if _, err := a.opts.Views.Await(a.ctx, id); fault.CodeOf(err) == fault.Unavailable {
+			return // shutting down
+		}
 		// The answer is what was last published, since Await's own may be overtaken on its way.
-		_, _ = a.opts.Views.Await(a.ctx, id)
 		count := waiting
 		a.publish(func(out []transport.Message) []transport.Message {
 			payload, _ := a.views.Get(topic)

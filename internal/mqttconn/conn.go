@@ -16,12 +16,8 @@ import (
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
-const (
-	maxUnconfirmed = 4096        // publications that the broker has not yet acknowledged
-	busyAt         = 64          // of them make a burst
-	closeTime      = time.Second // for the broker to read the last packets and hang up
-	refusedCode    = 0x80        // in a SUBACK
-)
+// closeTime is for the broker to read the last packets and hang up.
+const closeTime = time.Second
 
 var (
 	// ErrRefused is wrapped by the error of a connection or subscription to which the broker said no.
@@ -54,8 +50,11 @@ type Conn struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	sending     sync.Mutex // keeps requests away from a paho client that is disconnecting
-	unconfirmed []paho.Token
+	sending sync.Mutex // keeps requests away from a paho client that is disconnecting
+
+	publishing  sync.Mutex
+	unconfirmed []paho.Token               // oldest first
+	overdue     []paho.Token               // unconfirmed too, but no longer holding up Publish
 	lagging     atomic.Pointer[paho.Token] // busyAt publications before the last
 
 	receiving sync.Mutex
@@ -135,102 +134,6 @@ func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
 
 // Err says why the connection has ended, or is nil.
 func (c *Conn) Err() error { return context.Cause(c.ctx) }
-
-// Subscribe returns once the broker has granted every filter, or else ErrRefused.
-func (c *Conn) Subscribe(ctx context.Context, qos byte, filters ...string) error {
-	wanted := make(map[string]byte, len(filters))
-	for _, filter := range filters {
-		wanted[filter] = qos
-	}
-	c.sending.Lock()
-	token := c.client.SubscribeMultiple(wanted, nil)
-	c.sending.Unlock()
-	if err := c.wait(ctx, token); err != nil {
-		return err
-	}
-	for _, filter := range filters {
-		if token.(*paho.SubscribeToken).Result()[filter] >= refusedCode {
-			return fmt.Errorf("%w the subscription to %s", ErrRefused, filter)
-		}
-	}
-	return nil
-}
-
-// Unsubscribe returns once the broker has dropped the filters.
-func (c *Conn) Unsubscribe(ctx context.Context, filters ...string) error {
-	c.sending.Lock()
-	token := c.client.Unsubscribe(filters...)
-	c.sending.Unlock()
-	return c.wait(ctx, token)
-}
-
-// Publish queues m, and blocks while the broker is far behind. After an error, what was published
-// since the last Flush may or may not have arrived; nothing is sent again on a later connection.
-func (c *Conn) Publish(ctx context.Context, m Message) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	for len(c.unconfirmed) >= maxUnconfirmed || len(c.unconfirmed) > 0 && finished(c.unconfirmed[0]) {
-		if err := c.wait(ctx, c.unconfirmed[0]); err != nil {
-			return err
-		}
-		c.unconfirmed = c.unconfirmed[1:]
-	}
-	if err := c.Err(); err != nil {
-		return err
-	}
-	token := c.client.Publish(m.Topic, m.QoS, m.Retain, m.Payload)
-	if err := token.Error(); err != nil {
-		return err
-	}
-	if m.QoS > 0 {
-		c.unconfirmed = append(c.unconfirmed, token)
-	}
-	if n := len(c.unconfirmed); n > busyAt {
-		c.lagging.Store(&c.unconfirmed[n-busyAt])
-	}
-	return nil
-}
-
-// busy reports whether the broker is working through a burst of ours.
-func (c *Conn) busy() bool {
-	token := c.lagging.Load()
-	return token != nil && !finished(*token)
-}
-
-// Flush returns once the broker has acknowledged everything published so far with a QoS above 0.
-func (c *Conn) Flush(ctx context.Context) error {
-	c.sending.Lock()
-	tokens := c.unconfirmed
-	c.sending.Unlock()
-	for _, token := range tokens {
-		if err := c.wait(ctx, token); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func finished(token paho.Token) bool {
-	select {
-	case <-token.Done():
-		return true
-	default:
-		return false
-	}
-}
-
-func (c *Conn) wait(ctx context.Context, token paho.Token) error {
-	if !finished(token) {
-		select {
-		case <-token.Done():
-		case <-c.Done():
-			return c.Err()
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return token.Error()
-}
 
 // Drop ends the connection at once, so that the broker publishes the will. Err then returns cause.
 func (c *Conn) Drop(cause error) { c.cancel(cause) }

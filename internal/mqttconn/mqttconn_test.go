@@ -174,6 +174,32 @@ func TestKeepsOrder(t *testing.T) {
 	}
 }
 
+func TestOutlastsDroppedAcknowledgements(t *testing.T) {
+	t.Parallel()
+	broker := testbed.StartMosquitto(t, "max_queued_messages 10")
+	link := testbed.StartLink(t, broker.Addr)
+	client, err := mqttconn.New(mqttconn.Options{URL: link.Addr})
+	must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	conn, err := client.Connect(ctx, nil)
+	must(t, err)
+	defer conn.Close()
+	must(t, conn.Subscribe(ctx, 0, "flood"))
+
+	link.Down.Paused.Store(true)
+	other := testbed.Connect(t, broker.Addr).Subscribe("heard")
+	for range 60 {
+		other.Publish("flood", strings.Repeat("x", 512<<10))
+	}
+	must(t, conn.Publish(ctx, mqttconn.Message{Topic: "heard", Payload: "first", QoS: 1}))
+	other.Expect("heard", "first")
+	link.Down.Paused.Store(false)
+	for range 4200 {
+		must(t, conn.Publish(ctx, mqttconn.Message{Topic: "more", QoS: 1}))
+	}
+}
+
 func TestAcknowledgementStaysOnItsConnection(t *testing.T) {
 	t.Parallel()
 	broker := testbed.StartMosquitto(t)
@@ -289,7 +315,9 @@ func TestStayOutlastsTheBroker(t *testing.T) {
 			},
 		})
 	})
-	next(t, lost)
+	if err := next(t, lost); !strings.Contains(err.Error(), "connecting to "+mosquitto.URL()) {
+		t.Errorf("got %v", err)
+	}
 	mosquitto.Start()
 	next(t, up)
 	mosquitto.Restart()

@@ -2,6 +2,7 @@
 package tlsconfig
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,7 +23,7 @@ type Options struct {
 func (o Options) Config() (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: o.Insecure} //nolint:gosec // only when the user asks for it
 	if o.CA != "" {
-		text, err := os.ReadFile(o.CA)
+		text, err := readPEM(o.CA)
 		if err != nil {
 			return nil, fmt.Errorf("reading the CA certificate: %w", err)
 		}
@@ -37,10 +38,26 @@ func (o Options) Config() (*tls.Config, error) {
 		}
 		return config, nil
 	}
-	pair, err := tls.LoadX509KeyPair(o.Cert, cmp.Or(o.Key, o.Cert))
+	pair, err := KeyPair(o.Cert, cmp.Or(o.Key, o.Cert))
 	if err != nil {
 		return nil, fmt.Errorf("reading the client certificate %s: %w", o.Cert, err)
 	}
 	config.Certificates = []tls.Certificate{pair}
 	return config, nil
+}
+
+// KeyPair reads a certificate and its key.
+func KeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := readPEM(certFile)
+	key, keyErr := readPEM(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+// readPEM drops the byte order mark of a Windows editor, which would hide the first block.
+func readPEM(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }

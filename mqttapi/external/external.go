@@ -49,9 +49,9 @@ type Client struct {
 	stop     context.CancelFunc
 	stopped  chan struct{}
 
-	handling sync.Mutex // held during Handle
+	handling sync.Mutex              // held during Handle
 	session  atomic.Pointer[session] // the last one that was opened
-	opened   chan struct{} // signals a new one
+	opened   chan struct{}           // signals a new one
 	lastLoss string
 }
 
@@ -134,7 +134,7 @@ func (c *Client) Publish(messages []transport.Message, outcomes []transport.Outc
 		c.setReady()
 	}
 	if s := c.session.Load(); s != nil {
-		s.outbox.add(messages, s.settle(outcomes))
+		s.outbox.add(c.intake, messages, s.settle(outcomes))
 	}
 }
 

@@ -1,6 +1,7 @@
 package external
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,9 +55,10 @@ func (o *outbox) size() int {
 	return o.bytes
 }
 
-// add queues a batch, and holds up its caller while the sender is busy but behind. Calls do not overlap.
-func (o *outbox) add(messages []transport.Message, done []*command) {
-	for o.size() > slowBytes && o.sent.Load() != o.stalledAt {
+// add queues a batch, and holds up its caller while the sender is busy but behind, until ctx ends.
+// Calls do not overlap.
+func (o *outbox) add(ctx context.Context, messages []transport.Message, done []*command) {
+	for o.size() > slowBytes && o.sent.Load() != o.stalledAt && ctx.Err() == nil {
 		before := o.sent.Load()
 		select {
 		case <-o.taken:

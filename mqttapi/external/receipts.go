@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"mqttdb/db"
+	"mqttdb/internal/mqttconn"
 )
 
 const (
@@ -93,14 +94,14 @@ func (r *receipts) spend(keys ...string) {
 }
 
 // retire deletes the spent receipts, after a round trip has shown that the broker knows.
-func (r *receipts) retire(ctx context.Context, roundTrip func(context.Context) error) error {
+func (r *receipts) retire(ctx context.Context, conn *mqttconn.Conn) error {
 	r.retiring.Lock()
 	defer r.retiring.Unlock()
 	r.mu.Lock()
 	keys := r.spent
 	r.spent = nil
 	r.mu.Unlock()
-	if err := roundTrip(ctx); err != nil {
+	if err := conn.RoundTrip(ctx); err != nil {
 		return err
 	}
 	r.delete(ctx, keys)
@@ -130,7 +131,7 @@ func (s *session) retireReceipts(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if !pause(ctx, retireEvery) || s.receipts.retire(ctx, s.roundTrip) != nil {
+		if !pause(ctx, retireEvery) || s.receipts.retire(ctx, s.conn) != nil {
 			return
 		}
 	}

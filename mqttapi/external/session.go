@@ -26,7 +26,7 @@ type session struct {
 	held     held
 	listing  atomic.Pointer[listing] // set while the broker's retained messages are read
 
-	agreed    atomic.Bool   // the broker is up to date but for the outbox
+	agreed    atomic.Bool // the broker is up to date but for the outbox
 	finishing chan struct{}
 	ended     chan struct{}
 }
@@ -155,11 +155,8 @@ func (s *session) sayGoodbye(ctx context.Context) error {
 	if err := s.conn.Publish(ctx, s.status(transport.Gone)); err != nil {
 		return err
 	}
-	return s.receipts.retire(ctx, s.roundTrip)
+	return s.receipts.retire(ctx, s.conn)
 }
-
-// roundTrip returns once the broker has dealt with all that was sent before.
-func (s *session) roundTrip(ctx context.Context) error { return s.conn.Unsubscribe(ctx, s.connected) }
 
 // finish lets the sender empty the outbox, if there is hope of that before ctx ends.
 // Otherwise it drops the connection, and the will says that the database is gone.
