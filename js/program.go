@@ -87,10 +87,19 @@ type reading struct {
 }
 
 func (r *reading) lookup(id string) (string, bool) {
-	if id != sandbox.Everything && (len(r.ids) == 0 || r.ids[len(r.ids)-1] != id) {
+	if id != sandbox.Everything && (len(r.ids) == 0 || r.ids[len(r.ids)-1] != id && r.ids[0] != sandbox.Everything) {
 		r.ids = append(r.ids, strings.Clone(id))
 	}
 	return r.run.source.Get(id)
+}
+
+func (r *reading) walk(yield func(id string) bool) {
+	r.ids = append(r.ids[:0], sandbox.Everything)
+	for doc := range r.run.source.All {
+		if !yield(doc.ID) {
+			return
+		}
+	}
 }
 
 // take returns the ids, and starts over.
@@ -109,7 +118,7 @@ func (p *Program) Reduce(ctx context.Context, run *Run, rows []value.Value) (san
 	if p.reducer != nil {
 		reads := reading{run: run}
 		run.budget.Start()
-		outcome, ok := p.reducer.Run(rows, reads.lookup)
+		outcome, ok := p.reducer.Run(rows, reads.lookup, reads.walk)
 		run.budget.Stop()
 		if ok && outcome != value.Undefined {
 			result, err := encode(outcome)

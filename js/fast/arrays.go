@@ -80,6 +80,25 @@ var holesMethods = map[string]builtin{
 	},
 }
 
+func arrayFrom(c call) val {
+	o := c.newArray()
+	add := func(item val) bool {
+		if c.spend(1); c.callback != nil {
+			item = c.call(c.callback, item, integer(len(o.items)), value.Undefined, value.Undefined)
+		}
+		c.push(o, item)
+		return true
+	}
+	if classOf(c.arg(0)) != classObject {
+		c.iterate(c.arg(0), add)
+		return o.value()
+	}
+	for i := range c.whole(c.get(c.args[0], value.String("length"))) {
+		add(c.get(c.args[0], integer(i)))
+	}
+	return o.value()
+}
+
 // newHoles is Array(n), which is of use here only to fill.
 func newHoles(c call) val {
 	if count, ok := smallInteger(c.arg(0)); !ok || count < 0 || len(c.args) != 1 {

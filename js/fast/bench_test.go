@@ -60,7 +60,7 @@ func BenchmarkFleet(b *testing.B) {
 			r := newReducer(b, view.reduceBody)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, ok := r.Run(rows, nil); !ok {
+				if _, ok := r.Run(rows, nil, nil); !ok {
 					b.Fatal(r.Reason())
 				}
 			}

@@ -1,6 +1,9 @@
 package fast
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/dop251/goja/ast"
 
 	"mqttdb/js/value"
@@ -63,7 +66,7 @@ func (c *compiler) callExpression(n *ast.CallExpression) expr {
 // builtin returns the global function with the given name.
 func (c *compiler) builtin(name string) builtin {
 	c.readsClock = c.readsClock || name == "Date.now"
-	c.readsDocuments = c.readsDocuments || name == "api.getDocument"
+	c.readsDocuments = c.readsDocuments || name == "api.getDocument" || name == "api.forEachDocument"
 	for _, table := range []map[string]builtin{globals, numberFunctions, dateFunctions} {
 		if f := table[name]; f != nil {
 			return f
@@ -76,11 +79,11 @@ func (c *compiler) builtinCall(name string, args []ast.Expression) expr {
 	if name == "new Date" && len(args) == 0 {
 		c.readsClock, name = true, "new Date()"
 	}
-	c.nodes += builtinSteps
-	m, f, list := c.machine, c.builtin(name), c.list(args)
+	m, f := c.machine, c.builtin(name)
+	list, callback := c.arguments(name, args)
 	return computed(func() val {
 		base := list()
-		result := f(call{machine: m, args: m.stack[base:]})
+		result := f(call{machine: m, args: m.stack[base:], callback: callback})
 		m.pop(base)
 		return result
 	})
@@ -89,19 +92,14 @@ func (c *compiler) builtinCall(name string, args []ast.Expression) expr {
 func (c *compiler) methodCall(dot *ast.DotExpression, args []ast.Expression) expr {
 	m, of, name := c.machine, c.expression(dot.Left), dot.Identifier.Name.String()
 	byClass := methodsNamed(name)
-	var callback *function
-	if callbackMethods[name] != nil && (len(args) > 0 || name != "sort") {
-		callback, args = c.methodCallback(name, args)
-	}
-	c.nodes += builtinSteps
-	list := c.list(args)
+	list, callback := c.arguments(name, args)
 	return computed(func() val {
 		self := of.get()
 		if self == skipped {
 			return self
 		}
 		class := classOf(self)
-		if byClass[class] == nil || class == classObject && m.has(self, name, 0) {
+		if byClass[class] == nil || class == classObject && (marksOf(self).bare || m.has(self, name, 0)) {
 			handOver("no such method")
 		}
 		base := list()
@@ -127,17 +125,31 @@ func methodsNamed(name string) *[classCount]builtin {
 	return &byClass
 }
 
-// methodCallback compiles the first of args, and returns the others.
-func (c *compiler) methodCallback(name string, args []ast.Expression) (*function, []ast.Expression) {
-	if len(args) == 0 {
+// arguments compiles those of a built-in, apart from its callback.
+func (c *compiler) arguments(name string, args []ast.Expression) (list func() int, callback *function) {
+	c.nodes += builtinSteps
+	at, count := -1, 0 // which argument is the callback, and how many it gets itself
+	switch {
+	case name == "reduce":
+		at, count = 0, 4
+	case name == "sort":
+		at, count = min(len(args)-1, 0), 2
+	case callbackMethods[name] != nil:
+		at, count = 0, 3
+	case name == "api.forEachDocument":
+		at, count = 0, 1
+	case name == "Array.from" && len(args) > 1:
+		at, count = 1, 2
+	case strings.HasPrefix(name, "replace") && len(args) == 2 && isFunction(args[1]):
+		at, count = 1, callbackArgs
+	}
+	if at >= len(args) {
 		handOver("no callback")
+	} else if at >= 0 {
+		if _, spread := args[0].(*ast.SpreadElement); spread {
+			handOver("a callback after a spread")
+		}
+		callback, args = c.callback(args[at], count), slices.Concat(args[:at], args[at+1:])
 	}
-	count := 3
-	switch name {
-	case "sort":
-		count = 2
-	case "reduce":
-		count = 4
-	}
-	return c.callback(args[0], count), args[1:]
+	return c.list(args), callback
 }

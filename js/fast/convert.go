@@ -50,7 +50,7 @@ func (m *machine) spell(v val) string {
 	case classArray:
 		return m.join(v, ",")
 	case classObject:
-		if !m.has(v, "toString", 0) && !m.has(v, "valueOf", 0) {
+		if !marksOf(v).bare && !m.has(v, "toString", 0) && !m.has(v, "valueOf", 0) {
 			return "[object Object]"
 		}
 	}
@@ -202,10 +202,7 @@ func (m *machine) comparable(a, b val) (x, y float64) {
 // compareText orders by UTF-16 units. That is the order of bytes, but for the characters from
 // U+E000 to U+FFFF, which come after those that need a surrogate pair.
 func (m *machine) compareText(a, b string) int {
-	at := 0
-	for at < len(a) && at < len(b) && a[at] == b[at] {
-		at++
-	}
+	at := commonPrefix(a, b)
 	m.spend(1 + at/4)
 	if at == len(a) || at == len(b) {
 		return cmp.Compare(len(a), len(b))
@@ -215,6 +212,13 @@ func (m *machine) compareText(a, b string) int {
 		return cmp.Compare(y, x)
 	}
 	return cmp.Compare(x, y)
+}
+
+func commonPrefix(a, b string) (length int) {
+	for length < len(a) && length < len(b) && a[length] == b[length] {
+		length++
+	}
+	return length
 }
 
 // units returns the length of s in UTF-16 units.

@@ -25,7 +25,7 @@ func (m *machine) exportObject(o *object, use Use, depth int) val {
 		return m.export(m.dateJSON(o.value()), use, depth)
 	case o.class > classObject || depth >= value.MaxDepth:
 		handOver("not plain data")
-	case use == Reduced && (o.exported || o.foreign || o.match):
+	case use == Reduced && (o.exported || o.foreign || o.match || o.bare):
 		handOver("an object that a reduce could tell from its copy")
 	}
 	o.exported = use == Reduced

@@ -10,6 +10,7 @@ package fast
 
 import (
 	"errors"
+	"iter"
 
 	"mqttdb/js/syntax"
 	"mqttdb/js/value"
@@ -98,8 +99,10 @@ func NewReducer(body string) (*Reducer, error) {
 }
 
 // Run reduces rows, and neither changes nor keeps the slice. If !ok, goja must reduce them.
-func (r *Reducer) Run(rows []value.Value, lookup Lookup) (result value.Value, ok bool) {
+// Only api.forEachDocument walks ids.
+func (r *Reducer) Run(rows []value.Value, lookup Lookup, ids iter.Seq[string]) (result value.Value, ok bool) {
 	defer r.release()
+	r.ids = ids
 	if result, ok = r.try(rows, lookup); r.reason == rowChanged {
 		r.changesRows = true
 		return r.try(rows, lookup)

@@ -51,6 +51,7 @@ func TestEverydayMapsRunFast(t *testing.T) {
 		`switch (this.room) { case 'hall': emit(1); break; default: emit(2) }`,
 		`function walk(o, path) { for (const k in o) typeof o[k] === 'object' ? walk(o[k], path + k + '.') : emit(path + k) } walk(this, '')`,
 		`const round = n => Math.round(n * 10) / 10; emit({...this.state, kW: round(this.state.watts / 1000)})`,
+		`emit(this.name.replace(/\b\w/g, c => c.toUpperCase())); emit(/^(?<kind>\w+)/.exec(this._id).groups.kind)`,
 		`const o = {n: 1}; emit(o); o.n++; const copy = Object.assign({}, this.readings); delete copy.k50; emit(copy.k51)`,
 	} {
 		n := &tally{reasons: map[string]int{}}
@@ -79,6 +80,8 @@ func TestEverydayReducesRunFast(t *testing.T) {
 		`function byName(a, b) { return a.name.localeCompare(b.name) } return result.sort(byName)`,
 		`result.forEach((r, i) => { r.rank = i + 1; r.tags.push('ranked') }); return result`,
 		`const bins = new Array(4).fill(0); for (const {watts} of result) bins[Math.min(3, Math.floor(watts / 5))]++; return bins`,
+		`const all = Object.create(null); api.forEachDocument(id => { all[id] = api.getDocument(id).name }); return all`,
+		`return Array.from({length: 100}, (_, i) => ({i, n: i % 7 - result[0].watts})).sort((a, b) => b.n - a.n)`,
 		`return result.map(r => api.getDocument(r.room)?.name).filter(Boolean).join(', ')`,
 	} {
 		n := &tally{reasons: map[string]int{}}
@@ -152,7 +155,7 @@ func TestRunawaysAreHandedOver(t *testing.T) {
 
 func TestAResultOfOneRowRepeatedIsBounded(t *testing.T) {
 	rows := []value.Value{value.Array(make([]value.Value, 10000))}
-	if _, ok := newReducer(t, `return Array(10000).fill(result[0])`).Run(rows, nil); ok {
+	if _, ok := newReducer(t, `return Array(10000).fill(result[0])`).Run(rows, nil, nil); ok {
 		t.Error("a result of 100 million values was accepted")
 	}
 }

@@ -11,9 +11,10 @@ const callbackArgs = 4
 
 // function is called by filling in args and running body.
 type function struct {
-	args   []val // the parameters themselves; at least callbackArgs
-	body   func() val
-	weight int // steps for one call
+	args    []val // the parameters themselves; at least callbackArgs
+	body    func() val
+	weight  int      // steps for one call
+	sortKey *sortKey // if it has the form of such a comparator
 }
 
 // call runs a callback.
@@ -64,7 +65,11 @@ func (c *compiler) callee(node ast.Expression) *named {
 	if id, ok := node.(*ast.Identifier); ok && c.resolve(id) != nil {
 		f = c.resolve(id).function
 	} else if isFunction(node) {
+		defer c.open()()
 		f = &named{literal: node, scope: c.scope}
+		if literal, ok := node.(*ast.FunctionLiteral); ok && literal.Name != nil {
+			f = c.name(literal.Name, anonymous(literal))
+		}
 	}
 	if f != nil && f.literal != nil {
 		literal, caller := f.literal, c.scope
@@ -88,7 +93,11 @@ func (c *compiler) callback(node ast.Expression, count int) *function {
 	if f := c.callee(node); f != nil {
 		return &function{args: args, body: func() val { return m.invoke(f, args[:count]) }}
 	}
-	builtin := c.builtin(c.global(node))
+	name := c.global(node)
+	if name == "Array.from" || name == "api.forEachDocument" {
+		handOver("a callback that takes a callback")
+	}
+	builtin := c.builtin(name)
 	return &function{args: args, weight: builtinSteps, body: func() val { return builtin(call{machine: m, args: args[:count]}) }}
 }
 
@@ -113,7 +122,7 @@ func (c *compiler) function(node ast.Expression, main bool) *function {
 	}
 	c.scope.hasThis = c.scope.hasThis && main
 	if literal.Name != nil {
-		c.declare(literal.Name) // never ready: an expression may not use its own name
+		c.declare(literal.Name) // never ready: only callee can make it mean the function
 	}
 	defer c.open()()
 	return c.functionOf(literal.ParameterList, literal.DeclarationList, literal.Body)
@@ -122,28 +131,41 @@ func (c *compiler) function(node ast.Expression, main bool) *function {
 func (c *compiler) functionOf(params *ast.ParameterList, vars []*ast.VariableDeclaration, body ast.Node) *function {
 	m, start := c.machine, c.nodes
 	f := &function{args: c.parameters(len(params.List))}
+	defer func() { f.weight = 1 + c.nodes - start }()
 	steps := c.bindParameters(params, f.args)
-	simple := len(steps) == 0
-	if concise, ok := body.(*ast.ExpressionBody); ok {
-		result := c.expression(concise.Expression)
-		if simple && result.run != nil {
-			f.body, f.weight = result.run, 1+c.nodes-start
-			return f
+	list := statementsOf(body)
+	if only, ok := onlyReturn(list); ok && len(steps) == 0 {
+		result := c.expression(only)
+		if f.body, f.sortKey = result.run, c.sortKey(params.List, only); f.body == nil {
+			f.body = result.get
 		}
-		steps = append(steps, func() flow { m.returned = result.get(); return flowReturn })
-	} else {
-		list := body.(*ast.BlockStatement).List
-		steps = append(steps, c.hoist(vars, list, simple)...)
-		steps = append(steps, c.statements(list, true)...)
+		return f
 	}
-	run := sequence(steps)
-	f.body, f.weight = func() val {
+	steps = append(steps, c.hoist(vars, list, len(steps) == 0)...)
+	run := sequence(append(steps, c.statements(list, true)...))
+	f.body = func() val {
 		if run() == flowReturn {
 			return m.returned
 		}
 		return value.Undefined
-	}, 1+c.nodes-start
+	}
 	return f
+}
+
+func statementsOf(body ast.Node) []ast.Statement {
+	if concise, ok := body.(*ast.ExpressionBody); ok {
+		return []ast.Statement{&ast.ReturnStatement{Argument: concise.Expression}}
+	}
+	return body.(*ast.BlockStatement).List
+}
+
+func onlyReturn(list []ast.Statement) (result ast.Expression, ok bool) {
+	if len(list) == 1 {
+		if statement, ok := list[0].(*ast.ReturnStatement); ok {
+			return statement.Argument, statement.Argument != nil
+		}
+	}
+	return nil, false
 }
 
 // bindParameters declares the parameters, and returns the steps for any patterns and defaults.
@@ -181,20 +203,25 @@ func (c *compiler) hoist(vars []*ast.VariableDeclaration, body []ast.Statement, 
 	}
 	for _, statement := range body {
 		if declaration, ok := statement.(*ast.FunctionDeclaration); ok {
-			// Inside it, its name means the variable.
-			literal := *declaration.Function
-			literal.Name = nil
-			c.name(declaration.Function.Name, &literal)
+			c.name(declaration.Function.Name, anonymous(declaration.Function))
 		}
 	}
 	return steps
 }
 
 // name makes id, which must not have been used, stand for a function from here on.
-func (c *compiler) name(id *ast.Identifier, literal ast.Expression) {
+func (c *compiler) name(id *ast.Identifier, literal ast.Expression) *named {
 	v := c.declare(id)
 	if v.used || v.function != nil {
 		handOver("a function as a value")
 	}
 	v.ready, v.function = true, &named{literal: literal, scope: c.scope}
+	return v.function
+}
+
+// anonymous returns a function without its name, which the scope around it then supplies.
+func anonymous(literal *ast.FunctionLiteral) *ast.FunctionLiteral {
+	bare := *literal
+	bare.Name = nil
+	return &bare
 }

@@ -9,11 +9,12 @@ import (
 )
 
 var globals = map[string]builtin{
-	"emit":             emit,
-	"api.getDocument":  getDocument,
-	"api.getProp":      getProp,
-	"api.mqttWildcard": mqttWildcard,
-	"Boolean":          func(c call) val { return value.Bool(c.arg(0).Truthy()) },
+	"emit":                emit,
+	"api.getDocument":     getDocument,
+	"api.forEachDocument": forEachDocument,
+	"api.getProp":         getProp,
+	"api.mqttWildcard":    mqttWildcard,
+	"Boolean":             func(c call) val { return value.Bool(c.arg(0).Truthy()) },
 	"String": func(c call) val {
 		if len(c.args) == 0 {
 			return value.String("")
@@ -22,13 +23,14 @@ var globals = map[string]builtin{
 	},
 	"Array": newHoles, "new Array": newHoles,
 	"Array.isArray": func(c call) val { return value.Bool(classOf(c.arg(0)) == classArray) },
-	"Array.from": func(c call) val {
-		if len(c.args) != 1 {
-			handOver("Array.from with a function")
+	"Array.from":    arrayFrom,
+	"Object.create": func(c call) val {
+		if len(c.args) != 1 || c.args[0] != value.Null {
+			handOver("a prototype")
 		}
-		base := len(c.stack)
-		c.spread(c.args[0])
-		return c.newArray(c.pop(base)...).value()
+		o := c.newObject(classObject)
+		o.bare = true
+		return o.value()
 	},
 	"Object.keys":    listing(func(_ *machine, key, _ val) val { return key }),
 	"Object.values":  listing(func(_ *machine, _, item val) val { return item }),
@@ -92,6 +94,23 @@ func getDocument(c call) val {
 	}
 	c.fetched[id] = doc
 	return doc
+}
+
+func forEachDocument(c call) val {
+	if c.ids == nil {
+		handOver("api.forEachDocument")
+	}
+	// The first walk is paid for, as if each document were a row.
+	paid := !c.walked
+	c.walked = true
+	for id := range c.ids {
+		if paid {
+			c.steps, c.bytes = c.steps+reduceStepsPerRow, c.bytes+reduceBytesPerRow
+		}
+		c.spend(builtinSteps)
+		c.call(c.callback, value.String(id), value.Undefined, value.Undefined, value.Undefined)
+	}
+	return value.Undefined
 }
 
 func (c call) stringArg(i int) string {

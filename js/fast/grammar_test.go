@@ -24,7 +24,8 @@ var grammar = map[string]string{
 		<a>.reduce((x, y) => <x>, <x>) ¦ <a>.reduce((x, y, n, l) => <x>) ¦ api.getProp(<x>, <path>) ¦ api.getDocument(<id>)
 		api.getDocument(<id>)?.<name> ¦ api.mqttWildcard(<s>, <filter>) ¦ JSON.parse(JSON.stringify(<x>)) ¦ JSON.parse(<s>)
 		helper(<x>) ¦ helper(<x>, <x>) ¦ depth(<x>) ¦ (x => <x>)(<x>) ¦ <map>.get(<x>) ¦ <s>.match(<regexp>) ¦ <regexp>.exec(<s>)
-		<s>.match(<regexp>)?.[1] ¦ <s>.match(<regexp>)?.<name> ¦ <date> ¦ <date>.toJSON() ¦ (<x>?.<name>).<name>`,
+		<s>.match(<regexp>)?.[1] ¦ <s>.match(<regexp>)?.<name> ¦ <date> ¦ <date>.toJSON() ¦ (<x>?.<name>).<name>
+		<regexp>.exec(<s>)?.groups ¦ (function again(n, y) { return n > 0 ? [again(n - 1, <x>), n, y] : <x> })(2)`,
 	"n": `<N> ¦ <N> ¦ (<n> <arithmetic> <n>) ¦ (<n> <arithmetic> <n>) ¦ (<x> <arithmetic> <x>) ¦ (- <x>) ¦ (+ <x>) ¦ (~<x>) ¦ (n++) ¦ (--n) ¦ (<place>++)
 		Math.<math>(<n>) ¦ Math.<math>(<n>) ¦ Math.max(<n>, <x>) ¦ Math.min(...<a>) ¦ Math.pow(<n>, <I>) ¦ Math.atan2(<n>, <n>)
 		Number(<x>) ¦ Number(<s>) ¦ parseInt(<x>) ¦ parseInt(<s>, 16) ¦ parseInt(<s>, 10) ¦ parseFloat(<s>) ¦ parseFloat(<x>) ¦ <a>.length ¦ <s>.length
@@ -35,13 +36,17 @@ var grammar = map[string]string{
 		<n>.toFixed(<I>) ¦ <n>.toFixed(2) ¦ <a>.join() ¦ <a>.join(<x>) ¦ <s>.toUpperCase() ¦ <s>.toLowerCase() ¦ <s>.trim() ¦ <s>.trimStart() ¦ <s>.trimEnd()
 		<s>.slice(<I>) ¦ <s>.slice(<I>, <n>) ¦ <s>.substring(<I>, <I>) ¦ <s>.substr(<I>, <I>) ¦ <s>.charAt(<I>) ¦ <s>.repeat(<I>)
 		<s>.padStart(<I>, <s>) ¦ <s>.padEnd(<I>) ¦ <s>.replace(<s>, <s>) ¦ <s>.replaceAll(<s>, <replacement>) ¦ <s>.replace(<regexp>, <replacement>)
-		<s>.replace(<regexp>, <replacement>) ¦ <s>.replaceAll(<regexp>, <s>) ¦ JSON.stringify(<x>) ¦ <date>.toISOString()`,
+		<s>.replace(<regexp>, <replacement>) ¦ <s>.replaceAll(<regexp>, <s>) ¦ JSON.stringify(<x>) ¦ <date>.toISOString()
+		<s>.replace(<regexp>, (s, x, y, n) => [s, x, y, n]) ¦ <s>.replaceAll(<s>, (s, n) => <x>)`,
 	"a": `<A> ¦ <A> ¦ <A> ¦ [<x>, ...<a>] ¦ [...<s>] ¦ [...<set>] ¦ [...<map>] ¦ [...<map>.<part>()] ¦ Array.from(<set>.<part>()) ¦ Array(<I>).fill(<x>)
 		<a>.map(<f>) ¦ <a>.filter(<f>) ¦ <a>.flatMap(<f>) ¦ <a>.flat() ¦ <a>.flat(<I>) ¦ <a>.slice(<I>, <I>) ¦ <a>.concat(<x>, <a>) ¦ <a>.reverse()
 		<a>.splice() ¦ <a>.splice(<I>) ¦ <a>.splice(<I>, <I>, <x>) ¦ <a>.sort() ¦ <a>.sort((x, y) => <order>) ¦ Object.<part>(<o>) ¦ Object.<part>(<x>)
-		<s>.split(<s>) ¦ <s>.split('') ¦ <s>.split(<regexp>) ¦ <s>.split('a', <I>)`,
+		<s>.split(<s>) ¦ <s>.split('') ¦ <s>.split(<regexp>) ¦ <s>.split('a', <I>) ¦ Array.from(<x>, <f>) ¦ Array.from({length: <I>, 1: <x>}, <f>)
+		<many>.sort((x, y) => <order>) ¦ <many>.map((n, i) => ({n, i})).sort((x, y) => <keyorder>)`,
+	"many":     `Array(9).fill([<N>, <N>, <N>, <X>]).flat()`,
+	"keyorder": `x.n - y.n ¦ y.n - x.n ¦ x.n - y.i ¦ x.n - x.n ¦ x.n[0] - y.n[0] ¦ { return y.n.length - x.n.length }`,
 	"o": `<O> ¦ <O> ¦ ({a: <x>, <key>: <x>, n}) ¦ ({...<x>, [<x>]: <x>}) ¦ ({2: <x>, 1.5: 0, ...<o>}) ¦ Object.assign(<o>, <x>)
-		Object.fromEntries(Object.entries(<o>)) ¦ Object.fromEntries(<map>)`,
+		Object.fromEntries(Object.entries(<o>)) ¦ Object.fromEntries(<map>) ¦ Object.create(null) ¦ Object.assign(Object.create(null), <o>)`,
 	"b": `(<x> <comparison> <x>) ¦ (<x> <comparison> <x>) ¦ (<n> <comparison> <n>) ¦ (<s> <comparison> <s>) ¦ (!<x>) ¦ (<s> in <o>) ¦ (<x> in <a>)
 		<x>.hasOwnProperty(<s>) ¦ (delete <place>) ¦ Array.isArray(<x>) ¦ isNaN(<x>) ¦ isFinite(<x>) ¦ Number.isNaN(<x>) ¦ Number.isInteger(<x>)
 		Number.isFinite(<x>) ¦ Boolean(<x>) ¦ <a>.includes(<x>) ¦ <a>.some(<f>) ¦ <a>.every(<f>) ¦ <s>.includes(<s>) ¦ <s>.startsWith(<s>) ¦ <s>.endsWith(<x>)
@@ -69,7 +74,8 @@ var grammar = map[string]string{
 		`function depth(v) { let d = 0; if (typeof v === 'object') for (const k in v) d = Math.max(d, 1 + depth(v[k])); return d }`,
 	"script": `<prelude> emit(<x>) ¦ <prelude> emit(<x>) ¦ <prelude> <do> emit([n, s, x]) ¦ <prelude> <do> emit(l); emit(o); emit(this) ¦ 'use strict'; <prelude> <do>`,
 	"reduce": `<prelude> const doc = result[0]; <do> return [<x>, result] ¦ <prelude> const doc = result[0]; l = result; return <x>
-		<prelude> const doc = result[0]; for (x of result.slice()) { <turn> } return result`,
+		<prelude> const doc = result[0]; for (x of result.slice()) { <turn> } return result
+		<prelude> const doc = result[0]; api.forEachDocument((s, x) => { <do> }); return result`,
 
 	"arithmetic": `+ ¦ - ¦ * ¦ / ¦ % ¦ ** ¦ & ¦ | ¦ ^ ¦ << ¦ >> ¦ >>>`,
 	"comparison": `< ¦ <= ¦ > ¦ >= ¦ == ¦ == ¦ != ¦ === ¦ !==`,
@@ -86,7 +92,7 @@ var grammar = map[string]string{
 		'2024-03-01T10:20:30' ¦ '0000-01-01' ¦ '2024-03-01T10:20:30-24:00' ¦ '2024-03-01T10:20:30,5Z' ¦ 'March 1, 2024'`,
 
 	"regexp":      `/<piece><piece>/<flags> ¦ /<piece><piece><piece>/<flags> ¦ /^<piece>/<flags> ¦ /<piece>$/<flags> ¦ /<piece>|<piece>/<flags>`,
-	"piece":       `<atom> ¦ <atom> ¦ <atom><repeat> ¦ <atom><repeat> ¦ (<piece>) ¦ (<piece><piece>)<repeat> ¦ (?:<piece>|<piece>)<repeat> ¦ \b<atom> ¦ \B<atom>`,
+	"piece":       `<atom> ¦ <atom> ¦ <atom><repeat> ¦ <atom><repeat> ¦ (<piece>) ¦ (?<g1><piece>) ¦ (<piece><piece>)<repeat> ¦ (?:<piece>|<piece>)<repeat> ¦ \b<atom> ¦ \B<atom>`,
 	"PIECE":       `<atom>`,
 	"atom":        `a ¦ a ¦ b ¦ k ¦ s ¦ é ¦ ß ¦ 1 ¦ . ¦ . ¦ \d ¦ \w ¦ \W ¦ \s ¦ \S ¦ \. ¦ \/ ¦ [a-z] ¦ [^a] ¦ [\s,] ¦ [\w-] ¦ [\d-a] ¦ [^\W] ¦ [] ¦ [^] ¦ [[:alpha:]] ¦ (?=a) ¦ a{,2} ¦ 😀`,
 	"repeat":      `* ¦ + ¦ + ¦ ? ¦ *? ¦ +? ¦ {2} ¦ {0,2} ¦ {1,} ¦ {01}`,

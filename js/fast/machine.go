@@ -2,6 +2,7 @@ package fast
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"strings"
 
@@ -30,6 +31,8 @@ type machine struct {
 	readsClock, readsDocuments bool
 
 	lookup  Lookup
+	ids     iter.Seq[string]
+	walked  bool   // over ids
 	source  string // the text of this
 	this    val
 	fetched map[string]val
@@ -66,12 +69,12 @@ func (m *machine) Reason() string { return fmt.Sprint(m.reason) }
 // ReadsClock reports whether the script may ask for the time.
 func (m *machine) ReadsClock() bool { return m.readsClock }
 
-// ReadsDocuments reports whether the script may call api.getDocument.
+// ReadsDocuments reports whether the script may read documents through api.
 func (m *machine) ReadsDocuments() bool { return m.readsDocuments }
 
 func (m *machine) start(lookup Lookup, steps, bytes int64) {
 	m.lookup, m.steps, m.bytes, m.rowBytes = lookup, steps, bytes, 4*bytes
-	m.depth, m.pooled, m.stack, m.emitted.items = 0, 0, m.stack[:0], m.emitted.items[:0]
+	m.walked, m.depth, m.pooled, m.stack, m.emitted.items = false, 0, 0, m.stack[:0], m.emitted.items[:0]
 	if len(m.fetched) > 0 {
 		clear(m.fetched)
 	}
@@ -83,7 +86,7 @@ func (m *machine) release() {
 		*variable = value.Undefined
 	}
 	m.emitted, m.returned = object{}, value.Undefined
-	m.lookup, m.fetched, m.pool, m.stack = nil, nil, nil, nil
+	m.lookup, m.ids, m.fetched, m.pool, m.stack = nil, nil, nil, nil, nil
 	m.texts.Reset()
 }
 

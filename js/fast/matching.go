@@ -59,14 +59,24 @@ func (m *machine) stateless(v val, s string) *pattern {
 }
 
 func (m *machine) firstMatch(v val, s string) val {
-	at := m.stateless(v, s).FindStringSubmatchIndex(s)
+	p := m.stateless(v, s)
+	at := p.FindStringSubmatchIndex(s)
 	if at == nil {
 		return value.Null
 	}
 	o := m.newArray()
-	o.match = true
+	o.match, o.groups = true, nil
 	for i := 0; i < len(at); i += 2 {
 		m.push(o, capture(s, at, i/2))
+	}
+	if p.named {
+		o.groups = m.newObject(classObject)
+		o.groups.bare = true
+		for i, name := range p.SubexpNames() {
+			if name != "" {
+				m.add(o.groups, name, o.items[i])
+			}
+		}
 	}
 	return o.value()
 }
@@ -119,12 +129,30 @@ func (c call) replace(all bool) val {
 	s, replacement := c.self.Text(), c.text(c.arg(1))
 	out, done := "", 0
 	c.eachMatch(s, all, func(at []int) {
-		out, done = c.expand(c.concat(out, s[done:at[0]]), replacement, s, at), at[1]
+		if out, done = c.concat(out, s[done:at[0]]), at[1]; c.callback == nil {
+			out = c.expand(out, replacement, s, at)
+		} else {
+			out = c.concat(out, c.text(c.askReplacement(s, at)))
+		}
 	})
 	if out == "" {
 		return value.String(s[done:])
 	}
 	return value.String(c.concat(out, s[done:]))
+}
+
+// askReplacement calls back with the match, its groups, its position and the whole text.
+func (c call) askReplacement(s string, at []int) val {
+	if re := objectOf(c.args[0]); re != nil && re.pattern.named {
+		handOver("named groups for a callback")
+	}
+	base := len(c.stack)
+	for group := range len(at) / 2 {
+		c.stack = append(c.stack, capture(s, at, group))
+	}
+	c.stack = append(c.stack, c.unitIndex(s, at[0]), c.self, value.Undefined)
+	args := c.pop(base)
+	return c.call(c.callback, args[0], args[1], args[2], args[3])
 }
 
 // expand appends a replacement to out, with $1 to $9 filled in.

@@ -34,11 +34,13 @@ type object struct {
 	unread  string // the JSON that follows the items read so far
 	quoted  uint64 // one bit for each item that is a string still in its quotes and escapes
 	index   map[string]int32
-	pattern *pattern
+	pattern *pattern // of a regular expression
+	groups  *object  // of a match, if they have names
 }
 
 type marks struct {
-	match    bool // an array from a regular expression, which lacks its index, input and groups
+	match    bool // an array from a regular expression, which lacks its index and input
+	bare     bool // an object without a prototype
 	frozen   bool // a document
 	foreign  bool // part of a document from api.getDocument
 	borrowed bool // an object's keys or an array's items are another's: copy them before a change
@@ -60,7 +62,12 @@ func objectOf(v val) *object {
 	return nil
 }
 
-func isMatch(v val) bool { return objectOf(v) != nil && objectOf(v).match }
+func marksOf(v val) marks {
+	if o := objectOf(v); o != nil {
+		return o.marks
+	}
+	return marks{}
+}
 
 func classOf(v val) class {
 	if o := objectOf(v); o != nil {
@@ -165,7 +172,7 @@ func (m *machine) elements(v val) []val {
 func (m *machine) members(v val) (keys []string, items []val) {
 	o := objectOf(v)
 	switch {
-	case isMatch(v):
+	case marksOf(v).match:
 		handOver("the keys of a match")
 	case classOf(v) == classArray:
 		items = m.elements(v)

@@ -53,7 +53,10 @@ func (m *machine) own(v val, key string) (member val, ok bool) {
 		if index, ok := value.Index(key); ok && index < math.MaxInt32 {
 			return m.element(v, int(index))
 		}
-		if isMatch(v) {
+		if marksOf(v).match {
+			if key == "groups" && o.groups != nil {
+				return o.groups.value(), true
+			}
 			handOver("a property of a match")
 		}
 	case classSet, classMap:

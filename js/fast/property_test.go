@@ -124,7 +124,7 @@ func checkReduce(t failer, n *tally, body string, rows []value.Value, docs sandb
 	before := show(rows)
 	want, err := slow.Reduce(rows, docs)
 	for range 2 { // the second run starts from what the first has learnt
-		got, ok := r.Run(rows, docs.Document)
+		got, ok := r.Run(rows, docs.Document, docs.IDs())
 		if n.count(t, ok, r.Reason()); ok && (err != nil || string(value.AppendJSON(nil, got)) != want.JSON) {
 			t.Fatalf("%s\nover %s\nfast %s\ngoja %s, %v", body, before, value.AppendJSON(nil, got), want.JSON, err)
 		}

@@ -16,8 +16,8 @@ const maxPatternSize = 1000
 // pattern is a regular expression that means the same in Go as in JavaScript.
 type pattern struct {
 	*regexp.Regexp
-	global, ignoresCase, matchesEmpty bool
-	size                              int
+	global, ignoresCase, matchesEmpty, named bool
+	size                                     int
 }
 
 func (c *compiler) regexpLiteral(n *ast.RegExpLiteral) expr {
@@ -44,6 +44,7 @@ func newPattern(source, flags string) *pattern {
 	}
 	p.size, p.matchesEmpty = measure(tree)
 	p.Regexp = regexp.MustCompile(source)
+	p.named = strings.Join(p.SubexpNames(), "") != ""
 	return p
 }
 
@@ -69,7 +70,7 @@ func translate(source string) string {
 		case c == '[' && (inClass || strings.HasPrefix(rest, "[]") || strings.HasPrefix(rest, "[^]")),
 			c == '{' && !inClass && strings.HasPrefix(rest, "{0") && leading(rest[1:], decimalDigits) > 1,
 			c == ',' && strings.HasPrefix(rest, ",0") && leading(rest[1:], decimalDigits) > 1,
-			!inClass && strings.HasPrefix(rest, "(?") && !strings.HasPrefix(rest, "(?:"):
+			!inClass && strings.HasPrefix(rest, "(?") && !strings.HasPrefix(rest, "(?:") && !isGroupName(rest[2:]):
 			handOver("a regular expression that Go reads otherwise")
 		default:
 			inClass = c == '[' || inClass && c != ']'
@@ -78,6 +79,10 @@ func translate(source string) string {
 	}
 	return out.String()
 }
+
+// isGroupName reports whether s starts with a name in angle brackets, as opposed to a lookbehind.
+// Go refuses any name that is not plain.
+func isGroupName(s string) bool { return len(s) > 1 && s[0] == '<' && unicode.IsLetter(rune(s[1])) }
 
 // translateEscape translates the escape at the start of rest. before is the character before it.
 func translateEscape(before byte, rest string, inClass bool) string {

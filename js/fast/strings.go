@@ -1,6 +1,7 @@
 package fast
 
 import (
+	"cmp"
 	"math"
 	"strings"
 	"unicode/utf16"
@@ -141,12 +142,28 @@ func (c call) padding() string {
 }
 
 func localeCompare(c call) val {
+	a, b := c.self.Text(), c.text(c.arg(0))
+	// Where the first difference is between plain letters, digits or spaces, nothing later counts.
+	at := commonPrefix(a, b)
+	if x, y := plainRank(a[at:]), plainRank(b[at:]); a == b || x != y && x >= 0 && y >= 0 {
+		return integer(cmp.Compare(x, y))
+	}
 	if c.collator == nil {
 		c.collator = collate.New(language.Und)
 	}
-	a, b := c.self.Text(), c.text(c.arg(0))
-	c.spend(len(a) + len(b))
+	c.spend(2 * (len(a) + len(b)))
 	return integer(c.collator.CompareString(norm.NFD.String(a), norm.NFD.String(b)))
+}
+
+// plainRank returns the place in the alphabet of the start of s, or -1 if that is no plain matter.
+func plainRank(s string) int {
+	switch {
+	case s == "":
+		return 0
+	case s[0] == ' ' || s[0]-'0' <= 9 || (s[0]|0x20)-'a' < 26:
+		return int(s[0] | 0x20)
+	}
+	return -1
 }
 
 func hasSurrogatePair(s string) bool {
