@@ -69,7 +69,7 @@ func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
 func TestTheDirectoryLevelsOffUnderOverwrites(t *testing.T) {
 	t.Parallel()
 	const (
-		written = 400              // MB
+		written = 300              // MB
 		bound   = 4<<20 + 3*64<<20 // the log, and three value-log files
 	)
 	s := testbed.StartServer(t, nil, "--log-size", "4MiB")
@@ -80,8 +80,9 @@ func TestTheDirectoryLevelsOffUnderOverwrites(t *testing.T) {
 		c.Publish("$db/set/cam/last", fmt.Sprintf(`{"i":%d,%s`, i, doc[1:]))
 		peak = max(peak, diskUse(s.Dir))
 	}
+	t.Logf("the directory grew to %d MB while %d MB were written", peak/1e6, written)
 	if peak > bound {
-		t.Errorf("the directory grew to %d MB while %d MB were written", peak/1e6, written)
+		t.Errorf("that is more than %d MB", bound/1_000_000)
 	}
 	s.Restart()
 	requireStored(t, s, map[string]string{

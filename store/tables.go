@@ -19,7 +19,14 @@ func checkTables(opts badger.Options) error {
 		return nil // the database is new, or badger reports it
 	}
 	defer func() { _ = file.Close() }()
-	manifest, _, _ := badger.ReplayManifestFile(file, opts.ExternalMagicVersion, opts) // likewise
+	manifest, whole, err := badger.ReplayManifestFile(file, opts.ExternalMagicVersion, opts)
+	if err != nil {
+		return nil // likewise
+	}
+	if info, err := file.Stat(); err == nil && whole < info.Size() {
+		// After a power cut that is harmless. Otherwise this names the cause of the gap that is found next.
+		opts.Errorf("%s is cut short", file.Name())
+	}
 	for id := range manifest.Tables {
 		path := table.NewFilename(id, opts.Dir)
 		if err := checkTable(path); err != nil {
