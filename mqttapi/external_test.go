@@ -11,8 +11,8 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	mochi "github.com/mochi-mqtt/server/v2"
-	"github.com/mochi-mqtt/server/v2/hooks/auth"
 	"github.com/mochi-mqtt/server/v2/listeners"
+	"github.com/mochi-mqtt/server/v2/packets"
 
 	"mqttdb/internal/testbed"
 )
@@ -283,7 +283,13 @@ func TestBrokerThatDiscardsOurTopicsIsNoticed(t *testing.T) {
 }
 
 // noDollar is a broker's hook that refuses topics which begin with $.
-type noDollar struct{ auth.AllowHook }
+type noDollar struct{ mochi.HookBase }
+
+func (*noDollar) Provides(event byte) bool {
+	return event == mochi.OnConnectAuthenticate || event == mochi.OnACLCheck
+}
+
+func (*noDollar) OnConnectAuthenticate(*mochi.Client, packets.Packet) bool { return true }
 
 func (*noDollar) OnACLCheck(_ *mochi.Client, topic string, write bool) bool {
 	return write || !strings.HasPrefix(topic, "$")
