@@ -1,7 +1,6 @@
 package mqttapi_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"mqttdb/db"
+	"mqttdb/internal/child"
 	"mqttdb/internal/mqttconn"
 	"mqttdb/internal/testbed"
 	"mqttdb/js"
@@ -49,7 +49,7 @@ type server struct {
 	disk *disk
 	db   *db.DB
 	api  *mqttapi.API
-	log  logBuffer
+	log  child.Output
 	stop func()
 }
 
@@ -64,23 +64,6 @@ func (d *disk) Room(bytes int64) error {
 		return store.ErrNoRoom
 	}
 	return d.Store.Room(bytes)
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func newServer(t *testing.T, broker *testbed.Mosquitto) *server {

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"mqttdb/access"
+	"mqttdb/internal/tlsconfig"
 	"mqttdb/mqttapi/embedded"
 )
 
@@ -79,7 +80,7 @@ func (g *guard) loadCertificate() error {
 	if g.flags.TLSCert == "" {
 		return errors.New("--tls-key needs --tls-cert")
 	}
-	pair, err := tls.LoadX509KeyPair(g.flags.TLSCert, cmp.Or(g.flags.TLSKey, g.flags.TLSCert))
+	pair, err := tlsconfig.KeyPair(g.flags.TLSCert, cmp.Or(g.flags.TLSKey, g.flags.TLSCert))
 	if err != nil {
 		return fmt.Errorf("reading the certificate %s: %w", g.flags.TLSCert, err)
 	}

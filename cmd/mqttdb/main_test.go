@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"mqttdb/internal/child"
 	"mqttdb/internal/testbed"
 	"mqttdb/js"
 )
@@ -19,22 +20,7 @@ func TestMain(m *testing.M) {
 }
 
 // output collects what a run prints.
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
+type output struct{ child.Output }
 
 func (o *output) await(t *testing.T, part string) {
 	t.Helper()

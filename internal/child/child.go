@@ -28,7 +28,7 @@ func Find(program string) (string, error) {
 // Process is a started program, in a process group of its own.
 type Process struct {
 	cmd    *exec.Cmd
-	output output
+	output Output
 	done   chan struct{}
 }
 
@@ -110,18 +110,19 @@ func (p *Process) Await(ready func() error) error {
 	}
 }
 
-type output struct {
+// Output collects text from any goroutine.
+type Output struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (o *output) Write(p []byte) (int, error) {
+func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.Write(p)
 }
 
-func (o *output) String() string {
+func (o *Output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()

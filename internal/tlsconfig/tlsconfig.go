@@ -1,4 +1,4 @@
-// Package tlsconfig turns a client's TLS settings into a tls.Config.
+// Package tlsconfig reads certificates, and turns a client's TLS settings into a tls.Config.
 package tlsconfig
 
 import (
@@ -13,10 +13,10 @@ import (
 
 // Options names PEM files. The zero value verifies servers against the system's authorities.
 type Options struct {
-	CA       string `yaml:"ca"`   // trusted in place of the system's authorities
-	Cert     string `yaml:"cert"` // client certificate
-	Key      string `yaml:"key"`  // its key, unless Cert holds that too
-	Insecure bool   `yaml:"insecure"`
+	CA       string // trusted in place of the system's authorities
+	Cert     string // client certificate
+	Key      string // its key, unless Cert holds that too
+	Insecure bool
 }
 
 // Config reads the files.
