@@ -116,7 +116,8 @@ func (l *changeLog) read(from cursor, count int) (batch, error) {
 	if from.Document < from.SnapshotEnd {
 		return l.readSnapshot(from, count)
 	}
-	b, size := batch{end: from}, 0
+	waiting, _ := l.backlog(from)
+	b, size := batch{records: make([]sink.Record, 0, min(uint64(count), waiting)), end: from}, 0
 	err := l.db.Changes(from.Rev, func(change db.Change) bool {
 		b.end.Rev = change.Rev
 		if l.wants(change.ID) {

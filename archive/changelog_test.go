@@ -129,9 +129,10 @@ func TestEachRevisionOnceAcrossCrashes(t *testing.T) {
 		for step, action := range rapid.SliceOfN(rapid.SampledFrom([]string{"good", "bad", "dull", "crash"}), 1, 6).Draw(rt, "actions") {
 			if action != "crash" {
 				document := r.set(fmt.Sprintf("%d/%d", run, step%2), fmt.Sprintf(`{%q:%d}`, action, step))
-				if action == "good" {
+				switch action {
+				case "good":
 					want = append(want, document)
-				} else if action == "bad" {
+				case "bad":
 					dead++
 				}
 				continue

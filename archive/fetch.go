@@ -30,12 +30,18 @@ func (p *pipeline) read(from cursor) (*screened, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &screened{batch: b, passed: make([]sink.Record, 0, len(b.records)), indexes: make([]int, 0, len(b.records)+1)}
+	s := &screened{batch: b, passed: b.records, indexes: make([]int, 0, len(b.records)+1)}
 	for i, record := range b.records {
 		if reason, dead := screen(record, b.cut[i]); reason != "" {
 			s.rejects = append(s.rejects, sink.Reject{Index: i, Reason: reason, Dead: dead})
 		} else {
-			s.passed, s.indexes = append(s.passed, record), append(s.indexes, i)
+			s.indexes = append(s.indexes, i)
+		}
+	}
+	if len(s.rejects) > 0 {
+		s.passed = nil
+		for _, i := range s.indexes {
+			s.passed = append(s.passed, b.records[i])
 		}
 	}
 	return s, nil

@@ -46,7 +46,7 @@ func (j *job) retry(running context.Context, of part, attempt func() error) erro
 			j.progress.report(of, err)
 		}
 		wait := pause - rand.N(pause/4)
-		if later, ok := errors.AsType[sink.Later](err); ok {
+		if later, ok := errors.AsType[sink.LaterError](err); ok {
 			wait = later.Wait
 		}
 		select {

@@ -80,7 +80,7 @@ func TestSessionOutlivesTheProcess(t *testing.T) {
 		t.Errorf("the first record is %+v", records[0])
 	}
 	ids := regexp.MustCompile(`as (mqttdb\w+) \(p\d, c0, k20`).FindAllString(broker.Log(), -1)
-	if len(ids) != 2 || ids[0] != ids[1] {
+	if len(ids) != 2 || ids[0] != ids[1] || strings.Contains(r.log.String(), "lost the session") {
 		t.Errorf("the broker saw %v in %s", ids, broker.Log())
 	}
 }
@@ -171,6 +171,9 @@ func TestStopSpoolsWhatHasArrived(t *testing.T) {
 	r.await(func(s Status) bool { return s.State == StateRetrying && !s.Connected })
 	broker.Start()
 	r.await(func(s Status) bool { return s.State == StateOK && s.Connected })
+	if !strings.Contains(r.log.String(), "lost the session") {
+		t.Errorf("the log is %s", r.log)
+	}
 }
 
 func TestRestartsUnderLoadRepeatNothing(t *testing.T) {

@@ -41,9 +41,11 @@ func open(a Archiver, stateDir string, opts Options) (_ *pipeline, err error) {
 	if stateDir != "" {
 		p.folder = folder(filepath.Join(stateDir, a.Name))
 	}
-	if p.state, err = p.folder.load(); err != nil {
+	saved, err := p.folder.load()
+	if err != nil {
 		return nil, err
 	}
+	p.state = saved
 	if kind := fmt.Sprintf("%T", a.Sink); kind != p.state.SinkKind {
 		p.state.SinkKind, p.state.Checkpoint = kind, nil
 	}
@@ -63,7 +65,8 @@ func open(a Archiver, stateDir string, opts Options) (_ *pipeline, err error) {
 	if own {
 		p.source, p.state.Cursor, err = p.openChangeLog(opts)
 	}
-	if err == nil {
+	// Saving only what is new lets the server start on a full disk.
+	if p.progress.advance(p.state); err == nil && (p.state.Cursor != saved.Cursor || saved.ClientID == "") {
 		err = p.save(p.state)
 	}
 	if err == nil && !own {

@@ -20,8 +20,8 @@ func openSpooled(from *subscriber, at cursor) (source, error) {
 		return nil, err
 	}
 	s := &spooled{subscriber: from, spool: queue, grown: newSignal(), drained: newSignal()}
-	s.filling.Go(s.fill)
 	s.connect()
+	s.filling.Go(s.fill)
 	return s, nil
 }
 

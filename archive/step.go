@@ -31,9 +31,10 @@ func (p *pipeline) step(running, ctx context.Context) error {
 	next := p.state
 	next.Cursor, next.Checkpoint = b.end, result.Checkpoint
 	if result.Fatal != nil && result.Done < len(b.records) {
-		if b.records, next.Cursor = b.records[:result.Done], b.after(result.Done-1); result.Done == 0 {
-			next.Cursor = p.state.Cursor
+		if next.Cursor = p.state.Cursor; result.Done > 0 {
+			next.Cursor = b.after(result.Done - 1)
 		}
+		b.records = b.records[:result.Done]
 	}
 	archived, letters := p.sortOut(b.records, result.Rejects, &next.Counts)
 

@@ -46,6 +46,7 @@ type subscriber struct {
 	session  *mqttconn.Broker
 	fresh    *mqttconn.Broker // the same with a clean session, until cleanStart has been done
 	memory   memory
+	resuming bool // the broker should know the session
 
 	held    chan struct{} // a token for each message that is not yet acknowledged
 	queue   chan arrival
@@ -103,6 +104,7 @@ func sameBroker(a, b *mqttconn.Broker) bool {
 func (s *subscriber) connect() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	s.resuming = s.memory.Time != 0 && s.fresh == nil && !s.Source.CleanSession
 	s.disconnect = func() { s.stopIntake(); cancel(); running.Wait() }
 	running.Go(func() {
 		if s.fresh != nil { // MQTT 3.1.1 can only drop a session by a connection that keeps none
@@ -120,6 +122,10 @@ func (s *subscriber) connect() {
 
 // subscribe asks again for what the broker refuses, and meanwhile takes the topics that it grants.
 func (s *subscriber) subscribe(ctx context.Context, conn *mqttconn.Conn) error {
+	if s.resuming && !conn.Resumed {
+		s.log.Warn("the broker has lost the session, and with it any messages since the last connection", "broker", s.session.String())
+	}
+	s.resuming = !s.Source.CleanSession
 	for wanted := s.filters; ; {
 		var refused []string
 		var refusal error

@@ -107,7 +107,8 @@ func TestEveryKey(t *testing.T) {
 func TestSinksAnchorsAndRoutes(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "old.lot"), "DEFINE ROUTE Disk WITH TYPE FILE_STORAGE\n ADD FILE_STORAGE_CONFIG\n  WITH STORAGE_DIR \"old\"\n")
-	got := load(t, filepath.Join(dir, "a.yaml"), `routes: old.lot
+	loaded := load(t, filepath.Join(dir, "a.yaml"), `routes: old.lot
+stateDir: ~/state
 archivers:
   - name: rooms
     source: &plant {broker: plant.example, topics: room/#}
@@ -115,7 +116,11 @@ archivers:
   - name: door
     source: {<<: *plant, topics: [cam]}
     image: {dir: pictures, thumbnail: 1280x720, maxAge: 3}
-`).Archivers
+`)
+	if home, err := os.UserHomeDir(); err == nil && loaded.StateDir != filepath.Join(home, "state") {
+		t.Errorf("stateDir is %s", loaded.StateDir)
+	}
+	got := loaded.Archivers
 	rooms, door := got[0].Sink.(*influx.Config), got[1].Sink.(*image.Config)
 	if rooms.Version != "1" || rooms.TimeKeys == nil || rooms.Keys["a.b"].As != "tag" || rooms.Retries != 2 || got[0].Publish != nil {
 		t.Errorf("rooms is %+v", rooms)
@@ -139,6 +144,7 @@ func TestErrorsNameFileLineAndAcceptedValues(t *testing.T) {
 		{"statedir: x", 1, `unknown key "statedir"; the keys here are stateDir, routes, archivers`},
 		{"- a", 1, "key: value"},
 		{start + "\tbatch: 1", 4, "not valid YAML"},
+		{"archivers:\n- name: a\n  file:\n\tdir: out", 4, "not tabs"},
 		{start + "  name: b", 4, "already defined"},
 		{start + "---\nstateDir: x", 4, "second document"},
 		{start + "  source:\n    topic: a", 5, `source: unknown key "topic"; the keys here are broker, username`},

@@ -60,7 +60,7 @@ func (d *decoder) decode(node *yaml.Node, key string, into reflect.Value) error 
 		}
 		into = into.Elem()
 	}
-	_, isText := into.Addr().Interface().(encoding.TextUnmarshaler)
+	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr())
 	switch {
 	case node.ShortTag() == "!!null":
 		return d.errorf(line, key, `has no value (text that starts with "#" needs quotes)`)
@@ -175,8 +175,11 @@ func (d *decoder) syntaxError(err error, line int) error {
 	if n, _ := fmt.Sscanf(text, "line %d:", &line); n == 1 {
 		_, text, _ = strings.Cut(text, ": ")
 	}
-	if strings.HasPrefix(text, "unknown anchor") {
+	switch {
+	case strings.HasPrefix(text, "unknown anchor"):
 		text = `an alias names no anchor (text that starts with "*" needs quotes)`
+	case strings.Contains(text, "cannot start any token"):
+		text = "indent with spaces, not tabs, and quote text that starts with @, % or `"
 	}
 	return d.errorf(line, "", "not valid YAML: %s", text)
 }
@@ -228,8 +231,11 @@ func (d *decoder) set(into reflect.Value, text string) (err error) {
 	return err
 }
 
-// resolve starts a relative path at the file.
+// resolve starts a relative path at the file, and one with "~/" at the user's home.
 func (d *decoder) resolve(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[1:])
+	}
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}

@@ -66,7 +66,7 @@ func TestRetryAfter(t *testing.T) {
 			w.Header().Set("Retry-After", header)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}))
-		if later, _ := errors.AsType[sink.Later](err); err == nil || later.Wait > want || later.Wait < want/2 {
+		if later, _ := errors.AsType[sink.LaterError](err); err == nil || later.Wait > want || later.Wait < want/2 {
 			t.Errorf("%s: %v, waits %v", header, err, later.Wait)
 		}
 	}

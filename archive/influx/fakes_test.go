@@ -198,7 +198,7 @@ func TestHalvingGetsThroughARateLimit(t *testing.T) {
 			expect(t, server.stored(), slices.Repeat([]string{"n=1"}, 8)...)
 			return
 		}
-		if later, _ := errors.AsType[sink.Later](err); later.Wait != 30*time.Second {
+		if later, _ := errors.AsType[sink.LaterError](err); later.Wait != 30*time.Second {
 			t.Fatalf("%v: waits %v", err, later.Wait)
 		}
 	}

@@ -56,13 +56,13 @@ type Sink interface {
 	Close() error
 }
 
-// Later is an error of Write that says how long to wait before the next attempt.
-type Later struct {
+// LaterError is an error of Write that says how long to wait before the next attempt.
+type LaterError struct {
 	error
 	Wait time.Duration
 }
 
-func (l Later) Unwrap() error { return l.error }
+func (l LaterError) Unwrap() error { return l.error }
 
 // RetryAfter returns err with the wait that the other side asked for.
-func RetryAfter(err error, wait time.Duration) error { return Later{err, wait} }
+func RetryAfter(err error, wait time.Duration) error { return LaterError{err, wait} }

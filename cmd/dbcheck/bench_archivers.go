@@ -39,7 +39,7 @@ func newFileArchivers(parent, settings string, formats ...string) (*fileArchiver
 		return nil, err
 	}
 	a := &fileArchivers{path: filepath.Join(dir, "archivers.yaml")}
-	text := "stateDir: state\narchivers:\n"
+	text := []byte("stateDir: state\narchivers:\n")
 	for _, format := range formats {
 		addr, release, err := child.ReserveAddr()
 		if err != nil {
@@ -48,9 +48,9 @@ func newFileArchivers(parent, settings string, formats ...string) (*fileArchiver
 		}
 		a.health, a.releases = append(a.health, addr), append(a.releases, release)
 		_, port, _ := net.SplitHostPort(addr)
-		text += fmt.Sprintf("- {name: %s, %s, file: {dir: out, format: %[1]s}, heartbeat: {healthPort: %[3]s}}\n", format, settings, port)
+		text = fmt.Appendf(text, "- {name: %s, %s, file: {dir: out, format: %[1]s}, heartbeat: {healthPort: %[3]s}}\n", format, settings, port)
 	}
-	return a, os.WriteFile(a.path, []byte(text), 0o600)
+	return a, os.WriteFile(a.path, text, 0o600)
 }
 
 func (a *fileArchivers) close() {

@@ -113,31 +113,30 @@ func TestKilledServerArchivesEachRevisionOnce(t *testing.T) {
 	influx, random := testbed.StartInflux(t), rand.New(rand.NewPCG(1, 1))
 	dir, path := archiveConfig(t, everySink, "{}", influx.URL())
 	server := testbed.NewServer(t, nil)
-	rev := 0
 	for kill := 0; ; kill++ {
 		server.Start()
 		c := server.Connect("$db/rev", "$db/archiver/+")
-		rev, _ = strconv.Atoi(c.Next("$db/rev").Payload)
+		rev, _ := strconv.Atoi(c.Next("$db/rev").Payload)
 		set := func(n int) { c.Send(fmt.Sprint("$db/set/", n), fmt.Sprintf(`{"n":%d}`, n)) }
 		if kill == 0 { // documents for a snapshot
 			for n := range 2000 {
 				set(n + 1)
 			}
 			c.Expect("$db/rev", "2000")
-			server.Args = []string{"--config", path}
+			rev, server.Args = 2000, []string{"--config", path}
 		} else if kill == *archiveKills {
 			for _, name := range everySinkNames {
 				awaitArchiver(c, name, fmt.Sprintf(`"archived":%d,`, rev))
 			}
-			break
+			server.Stop()
+			requireEverySink(t, dir, influx, rev)
+			return
 		}
-		keepSending(random, max(rev, 2000), set)
+		keepSending(random, rev, set)
 		server.Kill()
 		c.Close()
 		jsonValues(t, dir)
 	}
-	server.Stop()
-	requireEverySink(t, dir, influx, rev)
 }
 
 func TestKilledArchiversTakeEachQoS2MessageOnce(t *testing.T) {
