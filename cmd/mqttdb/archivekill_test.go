@@ -118,13 +118,14 @@ func TestKilledServerArchivesEachRevisionOnce(t *testing.T) {
 		c := server.Connect("$db/rev", "$db/archiver/+")
 		rev, _ := strconv.Atoi(c.Next("$db/rev").Payload)
 		set := func(n int) { c.Send(fmt.Sprint("$db/set/", n), fmt.Sprintf(`{"n":%d}`, n)) }
-		if kill == 0 { // documents for a snapshot
+		switch kill {
+		case 0: // documents for a snapshot
 			for n := range 2000 {
 				set(n + 1)
 			}
 			c.Expect("$db/rev", "2000")
 			rev, server.Args = 2000, []string{"--config", path}
-		} else if kill == *archiveKills {
+		case *archiveKills:
 			for _, name := range everySinkNames {
 				awaitArchiver(c, name, fmt.Sprintf(`"archived":%d,`, rev))
 			}
