@@ -29,23 +29,33 @@ func Prefix(filter string) string {
 	return filter
 }
 
+// walk compares byte by byte, since access rules run it several times for each write.
 func walk(filter, name string, parts *[]string) bool {
-	for filter != "#" {
-		want, filterRest, filterGoesOn := strings.Cut(filter, "/")
-		level, nameRest, nameGoesOn := strings.Cut(name, "/")
-		if want != "+" && want != level {
+	f, n := 0, 0 // both at the start of a level
+	for filter[f:] != "#" {
+		if rest := filter[f:]; rest == "+" || strings.HasPrefix(rest, "+/") {
+			start := n
+			for f++; n < len(name) && name[n] != '/'; {
+				n++
+			}
+			if parts != nil {
+				*parts = append(*parts, name[start:n])
+			}
+		} else {
+			for f < len(filter) && n < len(name) && filter[f] == name[n] && name[n] != '/' {
+				f, n = f+1, n+1
+			}
+		}
+		if n == len(name) {
+			return f == len(filter) || filter[f:] == "/#"
+		}
+		if f == len(filter) || filter[f] != '/' || name[n] != '/' {
 			return false
 		}
-		if want == "+" && parts != nil {
-			*parts = append(*parts, level)
-		}
-		if !filterGoesOn || !nameGoesOn {
-			return !nameGoesOn && (!filterGoesOn || filterRest == "#")
-		}
-		filter, name = filterRest, nameRest
+		f, n = f+1, n+1
 	}
 	if parts != nil {
-		*parts = append(*parts, name)
+		*parts = append(*parts, name[n:])
 	}
 	return true
 }
