@@ -78,10 +78,10 @@ func (c *contest) run(name string, q spec) (ours, node outing, status Status) {
 		i := userRooms + c.random.IntN(before.Len()-userRooms)
 		id, doc := fmt.Sprint("d/", i), userDocument(c.random, i)
 		time.Sleep(transfer(len(ours.First))) // the pause that spares the broker is no part of a lone write
-		start, took := time.Now(), time.Duration(0)
+		start = time.Now()
 		c.set(id, doc)
-		took, ours.Last = c.settle(start)
-		ours.Update += took / time.Duration(c.writes)
+		took, outcome := c.settle(start)
+		ours.Update, ours.Last = ours.Update+took/time.Duration(c.writes), outcome
 		writes = append(writes, c.db.Snapshot().Docs().Get(id))
 	}
 	status = c.status("v")

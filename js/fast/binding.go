@@ -122,7 +122,7 @@ func (c *compiler) bindObject(pattern *ast.ObjectPattern, declares bool) func(va
 		default:
 			panic(refuse(p))
 		}
-		member := m.field(expr{at: source}, name)
+		member := c.field(expr{at: source}, name)
 		names, steps = append(names, name), append(steps, func() { bind(member.get()) })
 	}
 	if pattern.Rest != nil {

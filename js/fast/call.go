@@ -50,14 +50,24 @@ func (c *compiler) callExpression(n *ast.CallExpression) expr {
 	if dot, ok := n.Callee.(*ast.DotExpression); ok {
 		return c.methodCall(dot, n.ArgumentList)
 	}
-	m, list := c.machine, c.list(n.ArgumentList)
-	f := c.callee(n.Callee)
-	if f == nil {
-		handOver("a function as a value")
+	if f := c.callee(n.Callee); f != nil {
+		return c.ownCall(constant((&object{class: classFunction, function: f}).value()), n.ArgumentList)
 	}
+	return c.ownCall(c.expression(n.Callee), n.ArgumentList)
+}
+
+// ownCall compiles the call of one of the script's own functions, none of which uses this.
+func (c *compiler) ownCall(callee expr, args []ast.Expression) expr {
+	m, list := c.machine, c.list(args)
 	return computed(func() val {
+		f := callee.get()
+		if f == skipped {
+			return f
+		} else if classOf(f) != classFunction {
+			handOver("not a function of the script")
+		}
 		base := list()
-		result := m.invoke(f, m.stack[base:])
+		result := m.invoke(objectOf(f).function, m.stack[base:])
 		m.pop(base)
 		return result
 	})
@@ -91,7 +101,12 @@ func (c *compiler) builtinCall(name string, args []ast.Expression) expr {
 
 func (c *compiler) methodCall(dot *ast.DotExpression, args []ast.Expression) expr {
 	m, of, name := c.machine, c.expression(dot.Left), dot.Identifier.Name.String()
-	byClass := methodsNamed(name)
+	byClass, known := methodsNamed(name)
+	if !known && c.storesFunctions {
+		return c.ownCall(c.field(of, name), args)
+	} else if !known {
+		handOver(doubt("the method " + name))
+	}
 	list, callback := c.arguments(name, args)
 	return computed(func() val {
 		self := of.get()
@@ -109,9 +124,8 @@ func (c *compiler) methodCall(dot *ast.DotExpression, args []ast.Expression) exp
 	})
 }
 
-func methodsNamed(name string) *[classCount]builtin {
-	var byClass [classCount]builtin
-	known := false
+func methodsNamed(name string) (byClass *[classCount]builtin, known bool) {
+	byClass = new([classCount]builtin)
 	for class, tables := range methods {
 		for _, table := range tables {
 			if byClass[class] == nil && table[name] != nil {
@@ -119,10 +133,7 @@ func methodsNamed(name string) *[classCount]builtin {
 			}
 		}
 	}
-	if !known {
-		handOver(doubt("the method " + name))
-	}
-	return &byClass
+	return byClass, known
 }
 
 // arguments compiles those of a built-in, apart from its callback.

@@ -51,7 +51,7 @@ func isFalse(_, answer val) bool { return !answer.Truthy() }
 // each calls back for each element while goOn agrees, and returns where it stopped or -1.
 func (c call) each(goOn func(item, answer val) bool) int {
 	items, o := c.elements(c.self), objectOf(c.self)
-	for i := range len(items) {
+	for i := range items {
 		item := current(o, items, i)
 		if !goOn(item, c.call(c.callback, item, integer(i), c.self, value.Undefined)) {
 			return i

@@ -14,9 +14,12 @@ const maxNesting = 200
 // compiler turns a syntax tree into closures over a machine. It panics at what it does not cover.
 type compiler struct {
 	*machine
-	scope   *scope
-	nesting int
-	nodes   int // compiled so far: the difference is the cost in steps of a loop's or function's body
+	scope           *scope
+	nesting         int
+	repeats         int // how many loops and functions are around this node, apart from main
+	storesFunctions bool
+	patternSizes    int // of all regular expressions together
+	nodes           int // compiled so far: the difference is the cost in steps of a loop's or function's body
 }
 
 // scope is a block, with what it needs to know of the function around it.
@@ -27,8 +30,8 @@ type scope struct {
 	saved   *[]*val // the variables of the nearest named function, which recursion must save
 }
 
-// variable has one place in memory. That is enough since functions are not values here: none can
-// outlive the scope it was written in.
+// variable has one place in memory. That is enough since a function can outlive its scope, as a value,
+// only where that scope is entered once in a call.
 type variable struct {
 	at       *val
 	constant bool
@@ -60,6 +63,12 @@ func (c *compiler) descend() (ascend func()) {
 		handOver("deep nesting")
 	}
 	return func() { c.nesting-- }
+}
+
+// repeated notes that what follows may run more than once. Call the result at its end.
+func (c *compiler) repeated() (end func()) {
+	c.repeats++
+	return func() { c.repeats-- }
 }
 
 // open starts a scope. Call the result to end it.

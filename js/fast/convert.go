@@ -25,14 +25,16 @@ func nullish(v val) bool { return v.Is(value.KindUndefined) || v.Is(value.KindNu
 
 // text is String(v). It spends enough for one quick pass over the result.
 func (m *machine) text(v val) string {
-	if !v.Is(value.KindString) {
-		return m.spell(v)
-	}
-	m.spend(len(v.Text()) / 8)
-	return v.Text()
+	s := m.spell(v)
+	m.spend(len(s) / 8)
+	return s
 }
 
+// spell is text for a caller that will not read the result.
 func (m *machine) spell(v val) string {
+	if v.Is(value.KindString) {
+		return v.Text()
+	}
 	switch classOf(v) {
 	case classNone:
 		if v == value.Null {
@@ -64,10 +66,7 @@ func (m *machine) join(array val, separator string) (joined string) {
 		if i > 0 {
 			joined = m.concat(joined, separator)
 		}
-		if item.Is(value.KindNumber) { // spelt elsewhere, or joined could not grow in place
-			m.spend(16)
-			joined = m.concat(joined, string(value.AppendNumber(make([]byte, 0, 32), item.Float())))
-		} else if !nullish(item) {
+		if !nullish(item) {
 			joined = m.concat(joined, m.text(item))
 		}
 	}

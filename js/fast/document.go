@@ -52,9 +52,10 @@ func (m *machine) readUntil(o *object, wanted string) int {
 		if inside {
 			at = containerEnd(text, at)
 		}
-		if text[at] == ',' {
+		switch text[at] {
+		case ',':
 			at++
-		} else if text[at] == '}' || text[at] == ']' {
+		case '}', ']':
 			m.spend(at / 4)
 			o.unread = ""
 			return -1
@@ -167,16 +168,15 @@ func containerEnd(text string, at int) int {
 // rounds correctly.
 func readNumber(text string, start int) (v val, end int) {
 	digits, scale, step, plain := 0.0, 1.0, 1.0, true
-	for end = start; end < len(text); end++ {
-		if c := text[end]; c-'0' <= 9 {
+	for end = start; end < len(text) && text[end] != ',' && text[end] != '}' && text[end] != ']'; end++ {
+		switch c := text[end]; {
+		case c-'0' <= 9:
 			digits, scale = digits*10+float64(c-'0'), scale*step
-		} else if c == '.' {
+		case c == '.':
 			step = 10
-		} else if c == '-' && end == start {
+		case c == '-' && end == start:
 			scale = -1
-		} else if c == ',' || c == '}' || c == ']' {
-			break
-		} else {
+		default:
 			plain = false
 		}
 	}

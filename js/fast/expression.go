@@ -83,6 +83,8 @@ func (c *compiler) expression(node ast.Expression) expr {
 		return c.objectLiteral(n)
 	case *ast.TemplateLiteral:
 		return c.template(n)
+	case *ast.FunctionLiteral, *ast.ArrowFunctionLiteral:
+		return c.functionValue(n)
 	case *ast.RegExpLiteral:
 		return c.regexpLiteral(n)
 	}

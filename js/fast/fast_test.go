@@ -52,6 +52,7 @@ func TestEverydayMapsRunFast(t *testing.T) {
 		`function walk(o, path) { for (const k in o) typeof o[k] === 'object' ? walk(o[k], path + k + '.') : emit(path + k) } walk(this, '')`,
 		`const round = n => Math.round(n * 10) / 10; emit({...this.state, kW: round(this.state.watts / 1000)})`,
 		`emit(this.name.replace(/\b\w/g, c => c.toUpperCase())); emit(/^(?<kind>\w+)/.exec(this._id).groups.kind)`,
+		`const checks = {off: d => !d.state.on, idle: d => d.state.watts < 1}; for (const name in checks) if (checks[name](this)) emit(name)`,
 		`const o = {n: 1}; emit(o); o.n++; const copy = Object.assign({}, this.readings); delete copy.k50; emit(copy.k51)`,
 	} {
 		n := &tally{reasons: map[string]int{}}
@@ -82,6 +83,7 @@ func TestEverydayReducesRunFast(t *testing.T) {
 		`const bins = new Array(4).fill(0); for (const {watts} of result) bins[Math.min(3, Math.floor(watts / 5))]++; return bins`,
 		`const all = Object.create(null); api.forEachDocument(id => { all[id] = api.getDocument(id).name }); return all`,
 		`return Array.from({length: 100}, (_, i) => ({i, n: i % 7 - result[0].watts})).sort((a, b) => b.n - a.n)`,
+		`let csv = ''; for (let i = 0; i < 20000; i++) csv += result[i % 3].name + ',' + i + '\n'; return csv`,
 		`return result.map(r => api.getDocument(r.room)?.name).filter(Boolean).join(', ')`,
 	} {
 		n := &tally{reasons: map[string]int{}}
@@ -106,6 +108,7 @@ func TestHostileScriptsAreRefused(t *testing.T) {
 		"malformed arrows":   nest("(a=", "1", ")+x=>1", 40),
 		"a big constant":     "emit(9n ** 9n ** 12n)",
 		"a big pattern":      "/((a{30}){30}){30}/.test('')",
+		"many big patterns":  strings.Repeat("/a{400}/;", 1000),
 		"an escape":          "}); emit(1); (function () {",
 		"a global":           "count = 1",
 	} {

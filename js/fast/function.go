@@ -80,6 +80,20 @@ func (c *compiler) callee(node ast.Expression) *named {
 	return f
 }
 
+// functionValue compiles a function that is stored, as in a table of checks.
+func (c *compiler) functionValue(node ast.Expression) expr {
+	if c.repeats > 0 {
+		handOver("a closure")
+	}
+	m, f := c.machine, c.callee(node)
+	c.storesFunctions = true
+	return computed(func() val {
+		o := m.newObject(classFunction)
+		o.function = f
+		return o.value()
+	})
+}
+
 // callback compiles an argument that a built-in method will call with count arguments.
 func (c *compiler) callback(node ast.Expression, count int) *function {
 	if isFunction(node) {
@@ -113,6 +127,9 @@ func (c *compiler) parameters(count int) []val {
 func (c *compiler) function(node ast.Expression, main bool) *function {
 	defer c.descend()()
 	defer c.open()()
+	if !main {
+		defer c.repeated()()
+	}
 	if arrow, ok := node.(*ast.ArrowFunctionLiteral); ok && !arrow.Async {
 		return c.functionOf(arrow.ParameterList, arrow.DeclarationList, arrow.Body)
 	}

@@ -66,7 +66,9 @@ var grammar = map[string]string{
 		switch (<x>) { case <X>: <do> case 1: emit(1); break; default: emit(2); case 'a': <do> } ¦ { let x = <x>; <do> } ¦ { let y; emit(y); y = 1 }
 		{ const {n = 4, o: {a} = {}, ...y} = <o>; emit([n, a, y]) } ¦ { const [x = 1, , ...y] = <a>; emit([x, y]) } ¦ [x, y] = [y, x]; ¦ ({x, n: y} = <x>);
 		{ const x = 1; <do> } ¦ { const g = n => <x>; emit(g(1)); <do> emit(g(<x>)) } ¦ { emit(x); let x } ¦ try { <do> } catch (e) { emit('caught') }
-		if (<b>) throw new Error('no'); ¦ var x; ¦ var y = <x>;`,
+		if (<b>) throw new Error('no'); ¦ var x; ¦ var y = <x>;
+		{ let z = <x>; o.f = (x, y) => [z, <x>]; z = 1; emit(o.f(<x>)); <do> emit([typeof o.f, o['f']?.(1), o.g?.(2)]); delete o.f }
+		{ const all = []; for (const z of [1, 2]) all.push(() => z); emit(all.map(f => f())) } ¦ x = function () { return <x> };`,
 	"DO":   `emit(<X>);`,
 	"turn": `<do> ¦ <do> ¦ if (<x>) continue; <do> ¦ <do> if (<x>) break;`,
 	"prelude": `var n = <number>, s = <string>, l = [<json>, <json>], o = {a: 1, n: <json>}, x, y = <json>; ` +
@@ -94,7 +96,7 @@ var grammar = map[string]string{
 	"regexp":      `/<piece><piece>/<flags> ¦ /<piece><piece><piece>/<flags> ¦ /^<piece>/<flags> ¦ /<piece>$/<flags> ¦ /<piece>|<piece>/<flags>`,
 	"piece":       `<atom> ¦ <atom> ¦ <atom><repeat> ¦ <atom><repeat> ¦ (<piece>) ¦ (?<g1><piece>) ¦ (<piece><piece>)<repeat> ¦ (?:<piece>|<piece>)<repeat> ¦ \b<atom> ¦ \B<atom>`,
 	"PIECE":       `<atom>`,
-	"atom":        `a ¦ a ¦ b ¦ k ¦ s ¦ é ¦ ß ¦ 1 ¦ . ¦ . ¦ \d ¦ \w ¦ \W ¦ \s ¦ \S ¦ \. ¦ \/ ¦ [a-z] ¦ [^a] ¦ [\s,] ¦ [\w-] ¦ [\d-a] ¦ [^\W] ¦ [] ¦ [^] ¦ [[:alpha:]] ¦ (?=a) ¦ a{,2} ¦ 😀`,
+	"atom":        `a ¦ a ¦ b ¦ k ¦ s ¦ é ¦ ß ¦ 1 ¦ . ¦ . ¦ \d ¦ \w ¦ \W ¦ \s ¦ \S ¦ \. ¦ \/ ¦ [a-z] ¦ [^a] ¦ [\s,] ¦ [\w-] ¦ [\d-a] ¦ [^\W] ¦ [] ¦ [^] ¦ [[:alpha:]] ¦ (?=a) ¦ a{,2} ¦ [€-中] ¦ 😀`,
 	"repeat":      `* ¦ + ¦ + ¦ ? ¦ *? ¦ +? ¦ {2} ¦ {0,2} ¦ {1,} ¦ {01}`,
 	"flags":       `<none> ¦ <none> ¦ g ¦ g ¦ i ¦ gi ¦ m`,
 	"none":        ``,

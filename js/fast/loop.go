@@ -28,6 +28,7 @@ func (c *compiler) loopStart(node ast.ForLoopInitializer) []stmt {
 }
 
 func (c *compiler) loop(testNode ast.Expression, bodyNode ast.Statement, updateNode ast.Expression, bodyFirst bool) stmt {
+	defer c.repeated()()
 	m, start := c.machine, c.nodes
 	test, body, update := c.optional(testNode, value.Bool(true)), c.statement(bodyNode), c.optional(updateNode, value.Undefined)
 	weight := c.nodes - start
@@ -46,6 +47,7 @@ func (c *compiler) loop(testNode ast.Expression, bodyNode ast.Statement, updateN
 // loopOver compiles for…in or for…of.
 func (c *compiler) loopOver(into ast.ForInto, sourceNode ast.Expression, bodyNode ast.Statement, overKeys bool) stmt {
 	defer c.open()()
+	defer c.repeated()()
 	var target ast.Expression
 	lexical := false
 	switch n := into.(type) {

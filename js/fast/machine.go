@@ -48,7 +48,7 @@ type machine struct {
 	pool     []*object
 	pooled   int                      // how many of pool are in use
 	hints    [math.MaxUint8 + 1]int32 // by value.Hint: where such a key was last found
-	texts    strings.Builder          // new strings are cut from here
+	texts    [2]texts                 // for short strings, and for long ones
 	builder  value.Builder
 	collator *collate.Collator
 }
@@ -87,7 +87,7 @@ func (m *machine) release() {
 	}
 	m.emitted, m.returned = object{}, value.Undefined
 	m.lookup, m.ids, m.fetched, m.pool, m.stack = nil, nil, nil, nil, nil
-	m.texts.Reset()
+	clear(m.texts[:])
 }
 
 func (m *machine) spend(steps int) {
@@ -131,19 +131,30 @@ func (m *machine) newString(s string) val {
 	return value.String(s)
 }
 
-// concat returns a+b. It extends a in place if that was the last string made, so a loop that
-// builds a text takes linear time and memory.
+// concat returns a+b. It extends a in place if nothing was made after it. Short strings are made
+// apart from long ones, so a loop that adds such pieces to a text takes linear time and memory.
 func (m *machine) concat(a, b string) string {
-	if len(b) > m.texts.Cap()-m.texts.Len() || !strings.HasSuffix(m.texts.String(), a) {
-		size := len(a) + len(b)
-		m.allocate(len(a))
-		if size > m.texts.Cap()-m.texts.Len() {
-			m.texts.Reset()
-			m.texts.Grow(max(textChunk, size+size/2))
-		}
-		m.texts.WriteString(a)
+	const short = 256
+	t := &m.texts[0]
+	if len(a) > short {
+		t = &m.texts[1]
 	}
 	m.allocate(len(b))
-	m.texts.WriteString(b)
-	return m.texts.String()[m.texts.Len()-len(a)-len(b):]
+	if size := len(a) + len(b); len(b) > t.Cap()-t.Len() || value.String(a) != t.last {
+		m.allocate(len(a))
+		if size > t.Cap()-t.Len() {
+			t.Reset()
+			t.Grow(max(textChunk, size+size/2))
+		}
+		t.WriteString(a)
+	}
+	t.WriteString(b)
+	t.last = value.String(t.String()[t.Len()-len(a)-len(b):])
+	return t.last.Text()
+}
+
+// texts is a buffer that new strings are cut from.
+type texts struct {
+	strings.Builder
+	last val // the string at its end
 }

@@ -102,7 +102,9 @@ func toFixed(c call) val {
 		handOver("a bad number of digits")
 	}
 	// strconv is much quicker, but rounds an exact half to even.
-	if scaled := math.Ldexp(f, digits+1); f != 0 && math.Abs(f) < 1e15 && (scaled != math.Trunc(scaled) || int64(scaled)&1 == 0) && math.Abs(scaled) < 1<<62 {
+	scaled := math.Ldexp(f, digits+1)
+	half := scaled == math.Trunc(scaled) && int64(scaled)&1 == 1
+	if f != 0 && math.Abs(scaled) < 1<<62 && !half {
 		c.spend(32)
 		return c.newString(strconv.FormatFloat(f, 'f', digits, 64))
 	}

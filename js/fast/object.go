@@ -21,6 +21,7 @@ const (
 	classMap      // items are keys and values in turn, and keys has the identity of each key
 	classIterator // items holds a Set or Map and the part to yield, until it is used up
 	classRegexp
+	classFunction
 	classHoles // what Array(n) makes; items holds n
 	classCount
 )
@@ -29,13 +30,14 @@ const (
 type object struct {
 	class class
 	marks
-	keys    []string // in order of insertion
-	items   []val
-	unread  string // the JSON that follows the items read so far
-	quoted  uint64 // one bit for each item that is a string still in its quotes and escapes
-	index   map[string]int32
-	pattern *pattern // of a regular expression
-	groups  *object  // of a match, if they have names
+	keys     []string // in order of insertion
+	items    []val
+	unread   string // the JSON that follows the items read so far
+	quoted   uint64 // one bit for each item that is a string still in its quotes and escapes
+	index    map[string]int32
+	pattern  *pattern // of a regular expression
+	function *named
+	groups   *object // of a match, if they have names
 }
 
 type marks struct {

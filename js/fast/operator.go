@@ -106,7 +106,7 @@ func (m *machine) plus(a, b val) val {
 	if classOf(a) < classString && classOf(b) < classString {
 		return value.Number(m.number(a) + m.number(b))
 	}
-	return value.String(m.concat(m.text(a), m.text(b)))
+	return value.String(m.concat(m.spell(a), m.spell(b)))
 }
 
 func (m *machine) in(key, v val) bool {
@@ -117,7 +117,7 @@ func (m *machine) in(key, v val) bool {
 	return m.has(v, name, inherited()[name])
 }
 
-var typeNames = [classCount]string{classBool: "boolean", classNumber: "number", classString: "string"}
+var typeNames = [classCount]string{classBool: "boolean", classNumber: "number", classString: "string", classFunction: "function"}
 
 var unaries = map[token.Token]func(*machine, val) val{
 	token.NOT:         func(_ *machine, v val) val { return value.Bool(!v.Truthy()) },

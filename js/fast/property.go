@@ -162,8 +162,9 @@ func (m *machine) key(v val) string {
 }
 
 // field compiles of.name.
-func (m *machine) field(of expr, name string) expr {
-	inheritors := inherited()[name]
+func (c *compiler) field(of expr, name string) expr {
+	c.nodes += len(name) / 8
+	m, inheritors := c.machine, inherited()[name]
 	general := func(v val) val {
 		if member, ok := m.own(v, name); ok {
 			return member

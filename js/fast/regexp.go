@@ -22,6 +22,9 @@ type pattern struct {
 
 func (c *compiler) regexpLiteral(n *ast.RegExpLiteral) expr {
 	m, p := c.machine, newPattern(n.Pattern, n.Flags)
+	if c.patternSizes += p.size; c.patternSizes > 10*maxPatternSize {
+		handOver("many large regular expressions")
+	}
 	return computed(func() val {
 		o := m.newObject(classRegexp)
 		o.pattern = p
@@ -31,7 +34,9 @@ func (c *compiler) regexpLiteral(n *ast.RegExpLiteral) expr {
 
 func newPattern(source, flags string) *pattern {
 	p := &pattern{global: strings.Contains(flags, "g"), ignoresCase: strings.Contains(flags, "i")}
-	if strings.Trim(flags, "gi") != "" || !p.suits(source) {
+	// Even between characters that have no case, a range can hold some that do.
+	beyondLatin1 := strings.ContainsFunc(source, func(r rune) bool { return r > unicode.MaxLatin1 })
+	if strings.Trim(flags, "gi") != "" || hasSurrogatePair(source) || p.ignoresCase && beyondLatin1 {
 		handOver("a regular expression with unusual flags or characters")
 	}
 	source = translate(source)

@@ -90,7 +90,8 @@ func (c *compiler) sortKey(params []*ast.Binding, result ast.Expression) *sortKe
 	b, _ := pathOf(params[1].Target)
 	left, leftPath := pathOf(difference.Left)
 	right, rightPath := pathOf(difference.Right)
-	if a == "" || b == "" || a == b || leftPath != rightPath || [2]string{left, right} != [2]string{a, b} && [2]string{left, right} != [2]string{b, a} {
+	both := left == a && right == b || left == b && right == a
+	if !both || a == b || leftPath != rightPath {
 		return nil
 	}
 	return &sortKey{c.expression(difference.Left), left == b}

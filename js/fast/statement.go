@@ -110,6 +110,7 @@ func (c *compiler) statement(node ast.Statement) stmt {
 		return c.switchStatement(n)
 	case *ast.ForStatement:
 		defer c.open()()
+		defer c.repeated()()
 		start := sequence(c.loopStart(n.Initializer))
 		return sequence([]stmt{start, c.loop(n.Test, n.Body, n.Update, false)})
 	case *ast.WhileStatement:

@@ -79,7 +79,7 @@ func TestTheWireKeepsEverything(t *testing.T) {
 		if err != nil || len(rest) != 1 || !value.Same(got, v) {
 			t.Fatalf("%s came back as %s with %d bytes left, %v", value.AppendJSON(nil, v), value.AppendJSON(nil, got), len(rest), err)
 		}
-		data = append(wire, make([]byte, 8)...)
+		data = slices.Concat(wire, make([]byte, 8))
 		data[rapid.IntRange(0, len(wire)-1).Draw(t, "place")] = rapid.Byte().Draw(t, "damage")
 		if damaged, _, err := b.ReadWire(data); err == nil && damaged.Size() > 32*len(data) {
 			t.Fatalf("%d damaged bytes make a value of %d", len(data), damaged.Size())
