@@ -150,6 +150,9 @@ func (c *compiler) arguments(name string, args []ast.Expression) (list func() in
 	case name == "api.forEachDocument":
 		at, count = 0, 1
 	case name == "Array.from" && len(args) > 1:
+		if c.global(args[1]) != "" {
+			handOver("a built-in callback, on which goja fails if an item is missing")
+		}
 		at, count = 1, 2
 	case strings.HasPrefix(name, "replace") && len(args) == 2 && isFunction(args[1]):
 		at, count = 1, callbackArgs

@@ -2,6 +2,7 @@ package fast_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,9 +16,12 @@ import (
 	"mqttdb/js/value"
 )
 
-// For a long run: go test ./js/fast -run Agree -rapid.checks=20000
+// The suite has a fixed seed. For a long run with another:
+//
+//	go test ./js/fast -run Agree -rapid.checks=20000 -rapid.seed=0
+func init() { _ = flag.Set("rapid.seed", "1") }
 
-// scriptsPerCheck is how many scripts meet each set of generated documents.
+// scriptsPerCheck is about how many scripts meet each set of generated documents.
 const scriptsPerCheck = 6
 
 // failer is a *testing.T or a *rapid.T.
@@ -122,14 +126,16 @@ func checkReduce(t failer, n *tally, body string, rows []value.Value, docs sandb
 		return
 	}
 	before := show(rows)
-	want, err := slow.Reduce(rows, docs)
 	for range 2 { // the second run starts from what the first has learnt
 		got, ok := r.Run(rows, docs.Document, docs.IDs())
-		if n.count(t, ok, r.Reason()); ok && (err != nil || string(value.AppendJSON(nil, got)) != want.JSON) {
-			t.Fatalf("%s\nover %s\nfast %s\ngoja %s, %v", body, before, value.AppendJSON(nil, got), want.JSON, err)
-		}
 		if show(rows) != before {
 			t.Fatalf("%s\nchanged its rows from %s to %s", body, before, show(rows))
+		}
+		if n.count(t, ok, r.Reason()); !ok {
+			continue
+		}
+		if want, err := slow.Reduce(rows, docs); err != nil || string(value.AppendJSON(nil, got)) != want.JSON {
+			t.Fatalf("%s\nover %s\nfast %s\ngoja %s, %v", body, before, value.AppendJSON(nil, got), want.JSON, err)
 		}
 	}
 }
