@@ -1,6 +1,7 @@
 package db
 
 import (
+	"slices"
 	"time"
 
 	"mqttdb/internal/bytesize"
@@ -29,6 +30,9 @@ type Op struct {
 	IfRev *int64
 	// IfUnchangedSince holds if the record exists and was last written at or before that revision.
 	IfUnchangedSince *uint64
+	// IfWritten, unless empty, holds if the record was last written at one of these revisions,
+	// and UnlessWritten if it was not.
+	IfWritten, UnlessWritten []uint64
 	// TTL, if not zero, makes the record expire that much later. Otherwise Set clears
 	// the expiry, and other writes leave it.
 	TTL time.Duration
@@ -74,7 +78,7 @@ func (d *DB) tooLarge(what string, size int) error {
 // check holds the conditions of op against the stored record, which may be nil.
 func (op *Op) check(r *Record) error {
 	switch {
-	case r == nil && (op.IfUnchangedSince != nil || op.IfRev != nil && *op.IfRev != -1):
+	case r == nil && (op.IfUnchangedSince != nil || len(op.IfWritten) > 0 || op.IfRev != nil && *op.IfRev != -1):
 		return fault.New(fault.Conflict, "%s does not exist", op.ID)
 	case r == nil:
 	case op.IfRev != nil && *op.IfRev == -1:
@@ -83,6 +87,8 @@ func (op *Op) check(r *Record) error {
 		return fault.New(fault.Conflict, "%s is at _rev %d, not %d", op.ID, r.Rev, *op.IfRev)
 	case op.IfUnchangedSince != nil && r.Written > *op.IfUnchangedSince:
 		return fault.New(fault.Conflict, "%s was written at rev %d, after %d", op.ID, r.Written, *op.IfUnchangedSince)
+	case len(op.IfWritten) > 0 && !slices.Contains(op.IfWritten, r.Written), slices.Contains(op.UnlessWritten, r.Written):
+		return fault.New(fault.Conflict, "%s was last written at rev %d", op.ID, r.Written)
 	}
 	return nil
 }

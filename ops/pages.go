@@ -43,9 +43,13 @@ func (p *page) add() *body {
 
 func (p *page) end() *body { return p.raw("]") }
 
-func (p *page) addChange(c db.Change) {
-	p.add().raw("{").number("rev", c.Rev).string("id", c.ID).string("time", c.Time.UTC().Format(time.RFC3339Nano))
-	p.key("doc").raw(cmp.Or(c.Doc, "null")).raw("}")
+func (p *page) addChange(c db.Change) { p.text = AppendChange(p.add().text, c) }
+
+// AppendChange appends the JSON of a change to dst.
+func AppendChange(dst []byte, c db.Change) []byte {
+	b := body{append(dst, '{')}
+	b.number("rev", c.Rev).string("id", c.ID).string("time", c.Time.UTC().Format(time.RFC3339Nano))
+	return b.key("doc").raw(cmp.Or(c.Doc, "null")).raw("}").text
 }
 
 func (r *request) list() {

@@ -65,3 +65,13 @@ func TestBackupIsOneState(t *testing.T) {
 	}
 	s.fails(`{"op":"backup"}`, "unavailable", "under way")
 }
+
+func TestLimitCutsResults(t *testing.T) {
+	s := start(t, db.Options{})
+	s.ok(`{"op":"set","id":"a","doc":{}}`)
+	const three = `"map":"emit(1); emit([2]); emit(3)"`
+	s.want(`{"op":"query",`+three+`,"limit":2}`, "[result,length]", `[[1,[2]],3]`)
+	s.want(`{"op":"query",`+three+`,"reduce":"return 'text'","limit":2}`, "result", `"text"`)
+	s.want(`{"op":"define","id":"v","query":{`+three+`},"limit":1}`, "view.[result,length]", `[[1],3]`)
+	s.want(`{"op":"view","id":"v","limit":9}`, "view.result", `[1,[2],3]`)
+}

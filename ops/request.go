@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type Call struct {
 	Path    string // with the user, it names the owner of an idempotency key
 	Payload []byte
 	Extra   []db.Op // as for Submit; only requests that write store them
+	// Context, if there is one, ends when nobody waits for the reply any more. That stops a query.
+	Context context.Context
 }
 
 // request is a Call on its way. Each takes its turn as a transaction, if only an empty one,

@@ -54,6 +54,7 @@ func (r *request) status() {
 			}
 			members["documents"], members["bytes"], members["schemas"] = stats.Documents, stats.Bytes, schemas
 			members["maxDocument"] = s.db.MaxDocument()
+			members["commits"], members["commitSeconds"] = stats.Commits, stats.CommitTime.Seconds()
 			members["log"] = map[string]uint64{"start": stats.LogStart, "bytes": stats.LogBytes}
 			if s.opts.Status != nil {
 				maps.Copy(members, s.opts.Status())

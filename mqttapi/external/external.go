@@ -79,6 +79,20 @@ func New(opts Options) (*Client, error) {
 // URLs returns the broker's URL, without any secret.
 func (c *Client) URLs() []string { return []string{c.broker.String()} }
 
+// Ready reports whether the broker has been told, on a connection that still stands, that connected is 2.
+func (c *Client) Ready() bool {
+	s := c.session.Load()
+	if s == nil {
+		return false
+	}
+	select {
+	case <-s.ended:
+		return false
+	default:
+		return s.agreed.Load()
+	}
+}
+
 func (c *Client) status(payload string) mqttconn.Message {
 	return mqttconn.Message{Topic: c.connected, Payload: payload, QoS: 1, Retain: true}
 }
