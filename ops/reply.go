@@ -34,6 +34,9 @@ func failureBody(err error, locate bool) *body {
 	return b
 }
 
+// Failure returns the reply to a request that failed with err.
+func Failure(err error) string { return string(failureBody(err, false).raw("}").text) }
+
 // key starts a member, and item an element. Both know whether a comma is due.
 func (b *body) key(name string) *body {
 	return b.item().raw(`"`).raw(name).raw(`":`)

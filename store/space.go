@@ -26,15 +26,15 @@ const (
 func (b *Badger) Room(bytes int64) error { return b.need(bytes + Reserve) }
 
 func (b *Badger) need(bytes int64) error {
-	free, err := b.Free()
+	free, err := Free(filepath.Dir(b.dir))
 	if err == nil && free < bytes {
 		err = fmt.Errorf("%w: %s free, %s needed", ErrNoRoom, bytesize.Size(free), bytesize.Size(bytes))
 	}
 	return err
 }
 
-// Free returns the bytes that are left on the disk.
-func (b *Badger) Free() (int64, error) { return freeSpace(filepath.Dir(b.dir)) }
+// Free returns the bytes that are left on the disk of a folder.
+func Free(dir string) (int64, error) { return freeSpace(dir) }
 
 // Delete implements Store.
 func (b *Badger) Delete(from, to string) error {

@@ -53,6 +53,11 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	if err != nil {
 		return err
 	}
+	web, err := c.listenWeb(ctx, a, guard)
+	if err != nil {
+		return err
+	}
+	defer web.close()
 	broker, err := c.transport(ctx, a, guard, topics, database)
 	if err != nil {
 		return err
@@ -65,7 +70,8 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 		Workers: c.Workers, ScriptTimeout: time.Duration(c.ScriptTimeout) * time.Millisecond,
 		ScriptMemory: int64(c.ScriptMemory), Logger: a.log,
 	})
-	service := ops.New(database, engine, ops.Options{})
+	vitals := vitals{a, broker, engine, archivers.Group, time.Now()}
+	service := ops.New(database, engine, ops.Options{Status: vitals.status})
 	api, err := mqttapi.Start(mqttapi.Options{
 		DB: database, Ops: service, Views: engine, Topics: topics, Transport: broker,
 		RetainDisable: c.RetainDisable, Logger: a.log,
@@ -76,6 +82,7 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 		return err
 	}
 	greet(a, database, broker, guard.users != nil)
+	web.start(a, database, service, vitals.ready)
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
@@ -86,6 +93,7 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	case err = <-database.Failed():
 	}
 
+	web.drain()
 	api.Drain()
 	cancel()
 	background.Wait()
