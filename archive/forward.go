@@ -3,12 +3,17 @@ package archive
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"time"
 
 	"mqttdb/archive/sink"
 	"mqttdb/internal/mqttconn"
 	"mqttdb/internal/wildcard"
 )
+
+// forwardTimeout is enough for a full batch on a slow link.
+const forwardTimeout = 5 * time.Minute
 
 // forwarder publishes what has been archived.
 type forwarder struct {
@@ -48,6 +53,8 @@ func (f *forwarder) send(ctx context.Context, records []sink.Record) (err error)
 	if f == nil || len(records) == 0 {
 		return nil
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, forwardTimeout, errors.New("the broker has not acknowledged what was published"))
+	defer cancel()
 	if f.conn == nil || f.conn.Err() != nil {
 		f.close()
 		if f.conn, err = f.broker.Connect(ctx, nil); err != nil {
