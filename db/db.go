@@ -46,6 +46,7 @@ type DB struct {
 	failed  chan error
 	upkeep  upkeep
 	stats   counters
+	finder  *finder // belongs to the committer
 
 	// announcing is held while a commit is made known, so an observer gets all of it or none.
 	announcing sync.Mutex
@@ -58,7 +59,7 @@ func Open(s store.Store, opts Options) (*DB, error) {
 	opts.LogAge = cmp.Or(opts.LogAge, DefaultLogAge)
 	opts.LogSize = cmp.Or(opts.LogSize, DefaultLogSize)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	d := &DB{store: s, opts: opts, failed: make(chan error, 1)}
+	d := &DB{store: s, opts: opts, failed: make(chan error, 1), finder: newFinder()}
 	d.upkeep.init()
 	if err := d.load(); err != nil {
 		return nil, err

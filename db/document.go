@@ -37,20 +37,19 @@ func Document(id string, rev int64, object []byte) (*Record, error) {
 	if err := CheckID(id); err != nil {
 		return nil, err
 	}
-	body, err := parseBody(object)
+	normal, err := jsondoc.Object(object)
 	if err != nil {
 		return nil, err
 	}
-	return &Record{ID: id, Value: stamp(body, id, rev), Rev: rev}, nil
+	return &Record{ID: id, Value: stamp(bodyOf(normal), id, rev), Rev: rev}, nil
 }
 
-// parseBody returns a payload as the body of a document: a normal object without _id and _rev.
-func parseBody(payload []byte) (string, error) {
-	body, err := jsondoc.Object(payload)
-	if strings.Contains(body, `"_id":`) || strings.Contains(body, `"_rev":`) {
-		body = jsondoc.Without(body, `"_id"`, `"_rev"`)
+// bodyOf returns a normal object without _id and _rev.
+func bodyOf(object string) string {
+	if strings.Contains(object, `_id":`) || strings.Contains(object, `_rev":`) {
+		return jsondoc.Without(object, `"_id"`, `"_rev"`)
 	}
-	return body, err
+	return object
 }
 
 // stamp returns a body as it is published.

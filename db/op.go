@@ -6,6 +6,7 @@ import (
 
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
 )
 
 // Kind is what an operation does.
@@ -26,6 +27,8 @@ type Op struct {
 	Table   string
 	ID      string
 	Payload []byte
+	// Normal stands in for Payload where that is known to be normal JSON, and saves checking it again.
+	Normal string
 	// IfRev is the Rev that the record must have; -1 means that it must not exist.
 	IfRev *int64
 	// IfUnchangedSince holds if the record exists and was last written at or before that revision.
@@ -59,14 +62,26 @@ func (d *DB) Prepare(op Op) (e Edit, err error) {
 	if err := CheckID(op.ID); err != nil {
 		return e, err
 	}
-	switch {
-	case op.Kind == Get || op.Kind == Delete:
-	case len(op.Payload) > d.opts.MaxDocument:
-		err = d.tooLarge("the payload", len(op.Payload))
-	case op.Kind == Prop:
-		e.prop, e.value, err = parseProp(op.Payload)
-	default:
-		e.value, err = parseBody(op.Payload)
+	if op.Kind == Get || op.Kind == Delete {
+		return e, nil
+	}
+	if size := len(op.Payload) + len(op.Normal); size > d.opts.MaxDocument {
+		return e, d.tooLarge("the payload", size)
+	}
+	object := op.Normal
+	if object == "" {
+		object, err = jsondoc.Normalize(op.Payload)
+	}
+	if err != nil {
+		return e, err
+	}
+	if err := jsondoc.CheckObject(object); err != nil {
+		return e, err
+	}
+	if op.Kind == Prop {
+		e.prop, e.value, err = parseProp(object)
+	} else {
+		e.value = bodyOf(object)
 	}
 	return e, err
 }

@@ -25,11 +25,7 @@ func invalidProp(format string, args ...any) error {
 	return fault.New(fault.InvalidProp, format, args...)
 }
 
-func parseProp(payload []byte) (p propEdit, val string, err error) {
-	object, err := jsondoc.Object(payload)
-	if err != nil {
-		return p, "", err
-	}
+func parseProp(object string) (p propEdit, val string, err error) {
 	var method, path gjson.Result
 	for key, value := range jsondoc.Members(object) {
 		switch key {

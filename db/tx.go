@@ -46,7 +46,7 @@ func (tx *Tx) Try(work func(*Tx) error) error {
 // A write that would leave the record equal to what it was only renews its expiry.
 func (tx *Tx) Apply(e *Edit) (*Record, error) {
 	op := &e.Op
-	old := tx.Table(op.Table).Get(op.ID)
+	old := tx.find(op)
 	if err := op.check(old); err != nil {
 		return nil, err
 	}
@@ -70,6 +70,13 @@ func (tx *Tx) Apply(e *Edit) (*Record, error) {
 		return &renewed, tx.write(step{op.Table, old, &renewed}, actionRenew, &Record{ID: old.ID, Expires: expires}, 0)
 	}
 	return old, nil
+}
+
+func (tx *Tx) find(op *Op) *Record {
+	if op.Table == Docs {
+		return tx.db.finder.find(tx.Table(Docs), op.ID)
+	}
+	return tx.Table(op.Table).Get(op.ID)
 }
 
 // edit returns the new value of a record, or body of a document, and whether that is a change.
@@ -126,6 +133,9 @@ func (tx *Tx) put(op *Op, old *Record, value string, expires int64) (*Record, er
 	}
 	if op.Table == Docs {
 		r.Value = stamp(value, r.ID, r.Rev)
+		if old == nil {
+			tx.db.finder.learn(tx.Table(Docs), r)
+		}
 	}
 	r.Written = tx.count(op.Table, r)
 	return r, tx.write(step{op.Table, old, r}, actionPut, r, cmp.Or(replaced, &Record{}).Written)

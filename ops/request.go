@@ -44,6 +44,7 @@ type request struct {
 	fields  fields
 	op      string
 	token   string
+	deep    bool // it is nested more deeply than a document may be
 	locates bool
 	answer  func(db.Result) (*body, error) // after a successful transaction
 	pace    pace
@@ -113,8 +114,12 @@ func (r *request) parse() {
 func (r *request) normalize() (object string, err error) {
 	if limit := r.service.db.MaxDocument() + RequestSlack; len(r.Payload) > limit {
 		err = fault.New(fault.TooLarge, "the request has %d bytes, and the limit is %d (--max-document)", len(r.Payload), limit)
-	} else if object, err = jsondoc.NormalizeWrapped(r.Payload, wrapping); err == nil && object[0] != '{' {
-		err = fault.New(fault.NotAnObject, "a request is a JSON object, not %s", jsondoc.Kind(object))
+	} else if object, err = jsondoc.Normalize(r.Payload); fault.CodeOf(err) == fault.TooLarge {
+		r.deep = true
+		object, err = jsondoc.NormalizeWrapped(r.Payload, wrapping)
+	}
+	if err == nil {
+		err = jsondoc.CheckObject(object)
 	}
 	if fault.CodeOf(err) == fault.TooLarge { // its sender still waits for the token
 		if token := gjson.GetBytes(r.Payload, "token").Raw; len(token) <= maxToken {

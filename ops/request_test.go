@@ -60,6 +60,13 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 	}
 }
 
+func TestNestingIsLimitedAsOnTheClassicTopics(t *testing.T) {
+	s := start(t, db.Options{})
+	doc := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+	s.ok(batchOf(1, `{"op":"set","id":"a","doc":`+doc(200)+`}`))
+	s.fails(`{"op":"set","id":"a","doc":`+doc(201)+`}`, "too_large", "200 deep")
+}
+
 func TestQueryErrorHasItsPlace(t *testing.T) {
 	s := start(t, db.Options{})
 	s.ok(`{"op":"set","id":"a","doc":{}}`)

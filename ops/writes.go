@@ -28,8 +28,15 @@ func (r *request) single() {
 		r.takeKey()
 	}
 	r.mustFind = true
-	r.add(r.User, r.fields.operation(kind))
+	r.take(r.fields.operation(kind))
 	r.answer = r.answerSingle
+}
+
+func (r *request) take(op db.Op) {
+	if r.deep { // so its documents have to be checked one by one
+		op.Payload, op.Normal = []byte(op.Normal), ""
+	}
+	r.add(r.User, op)
 }
 
 func (r *request) answerSingle(result db.Result) (*body, error) {
@@ -60,7 +67,7 @@ func (r *request) many() {
 		} else if op, err := f.batched(object); err != nil {
 			r.reject(err)
 		} else {
-			r.add(r.User, op)
+			r.take(op)
 		}
 		if r.invalid != nil {
 			return
@@ -127,13 +134,13 @@ func (f *fields) operation(kind db.Kind) db.Op {
 	}
 	switch kind {
 	case db.Set, db.Extend:
-		op.Payload, op.TTL = []byte(f.value("doc", required)), f.ttl()
+		op.Normal, op.TTL = f.value("doc", required), f.ttl()
 	case db.Prop:
 		// They are spelt as on the classic topic, which ignores other members.
 		f.raw("method")
 		f.raw("prop")
 		f.raw("val")
-		op.Payload, op.TTL = []byte(f.object), f.ttl()
+		op.Normal, op.TTL = f.object, f.ttl()
 	}
 	return op
 }

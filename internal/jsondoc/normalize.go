@@ -25,10 +25,21 @@ var errTooDeep = fault.New(fault.TooLarge, "objects and arrays are nested more t
 // Object is Normalize for a text that must hold an object.
 func Object(text []byte) (string, error) {
 	normal, err := Normalize(text)
-	if err == nil && normal[0] != '{' {
-		return "", fault.New(fault.NotAnObject, "expected a JSON object, got %s", Kind(normal))
+	if err == nil {
+		err = CheckObject(normal)
 	}
-	return normal, err
+	if err != nil {
+		return "", err
+	}
+	return normal, nil
+}
+
+// CheckObject fails unless a normal value is an object.
+func CheckObject(normal string) error {
+	if normal[0] != '{' {
+		return fault.New(fault.NotAnObject, "expected a JSON object, got %s", Kind(normal))
+	}
+	return nil
 }
 
 // Normalize checks one JSON value, which may follow a byte order mark, and returns its normal form.
