@@ -171,7 +171,8 @@ func (f *follower) step(ctx context.Context, s *db.Snapshot, limit time.Duration
 
 // show publishes the outcome of a run whose reduce began at started.
 func (f *follower) show(result sandbox.Result, failure *sandbox.Error, started time.Time) {
-	cost, sent := time.Since(started), 0
+	cost := time.Since(started)
+	var sent int
 	if failure != nil {
 		sent = f.fail(failure)
 	} else {

@@ -128,7 +128,10 @@ func (x *index) advance(docs db.Table) (todo []*db.Record) {
 			failingGone = failingGone || before.Order == x.failedAt
 		}
 	}
-	if x.docs = docs; changed {
+	if x.docs = docs; changed && len(x.links.readers[sandbox.Everything]) > docs.Len()/8 {
+		todo, readers = x.matching(docs), nil // quicker than finding so many one by one
+		x.stale = x.stale || x.reads[sandbox.Everything]
+	} else if changed {
 		touch(sandbox.Everything)
 	}
 	todo = x.merge(todo, slices.Values(readers))

@@ -19,6 +19,7 @@ var groups = []struct {
 	{"archivers", (*benchmark).archivers, true},
 	{"views", (*benchmark).views, false},
 	{"restart", (*benchmark).coldStart, false},
+	{"heavyviews", (*benchmark).heavyViews, true},
 	{"reducers", (*benchmark).reducers, true},
 	{"requests", (*benchmark).requests, true},
 }

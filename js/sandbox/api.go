@@ -146,7 +146,7 @@ func (r *realm) log(call goja.FunctionCall) goja.Value {
 	words := make([]string, len(call.Arguments))
 	for i, v := range call.Arguments {
 		words[i] = "[object]" // a cycle must not fail the script only when logging is on
-		r.vm.Try(func() { words[i] = r.show(v) })
+		_ = r.vm.Try(func() { words[i] = r.show(v) })
 	}
 	r.script.Log(shorten(strings.Join(words, " ")))
 	return goja.Undefined()

@@ -12,7 +12,7 @@ import (
 	"mqttdb/js/value"
 )
 
-const notPlain = Impure("the map emits something other than plain data, or one object twice")
+const errNotPlain = Impure("the map emits something other than plain data, or one object twice")
 
 // takeRows turns what was emitted into rows. Its error is an *Error or Impure.
 func (r *realm) takeRows() (rows []value.Value, err error) {
@@ -36,7 +36,7 @@ func (r *realm) takeRows() (rows []value.Value, err error) {
 	case err != nil:
 		return nil, r.failure(err, syntax.Map, "")
 	case x.failed:
-		return nil, notPlain
+		return nil, errNotPlain
 	}
 	return rows, nil
 }

@@ -42,7 +42,7 @@ type Result struct {
 }
 
 // Impure is the error of a map whose calls cannot be made one by one. It says why.
-type Impure string
+type Impure string //nolint:errname // it is a verdict on the map, which nobody sees as an error
 
 func (why Impure) Error() string { return string(why) }
 

@@ -32,7 +32,7 @@ func Tame(body string) bool {
 			tame = tame && !isBig
 		case *ast.BinaryExpression:
 			logical := n.Operator == token.LOGICAL_AND || n.Operator == token.LOGICAL_OR || n.Operator == token.COALESCE
-			tame = tame && !(logical && constant(n.Left))
+			tame = tame && (!logical || !constant(n.Left))
 		}
 	})
 	return tame

@@ -19,7 +19,7 @@ func walk(v reflect.Value, visit func(any)) {
 			return
 		}
 		// A declaration list repeats the bindings of the var statements.
-		if _, repeated := v.Interface().(*ast.VariableDeclaration); !repeated {
+		if _, repeated := reflect.TypeAssert[*ast.VariableDeclaration](v); !repeated {
 			visit(v.Interface())
 			walk(v.Elem(), visit)
 		}
@@ -28,8 +28,8 @@ func walk(v reflect.Value, visit func(any)) {
 			walk(v.Index(i), visit)
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			walk(v.Field(i), visit)
+		for _, field := range v.Fields() {
+			walk(field, visit)
 		}
 	}
 }
