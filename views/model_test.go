@@ -100,10 +100,15 @@ func reference(t *testing.T) func(*db.Snapshot, spec) string {
 		t.Fatal(err)
 	}
 	program := goja.MustCompile("reference.js", string(text), false)
+	known := map[string]string{}
 	return func(s *db.Snapshot, q spec) string {
 		var docs []any
 		for r := range s.Docs().All() {
 			docs = append(docs, r.Value)
+		}
+		key := fmt.Sprint(docs, q)
+		if outcome, ok := known[key]; ok {
+			return outcome
 		}
 		vm := goja.New()
 		defined, _ := vm.RunProgram(program)
@@ -112,7 +117,8 @@ func reference(t *testing.T) func(*db.Snapshot, spec) string {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return outcome.String()
+		known[key] = outcome.String()
+		return known[key]
 	}
 }
 
@@ -129,6 +135,7 @@ func agrees(got shown, want string) bool {
 // Whatever is written in whatever bursts, each view equals a complete run, and everything that
 // it publishes on the way is a complete run over some state that the database was in.
 func TestViewsEqualACompleteRun(t *testing.T) {
+	t.Parallel()
 	r, complete := newRig(t, Options{}), reference(t)
 	round := 0
 	rapid.Check(t, func(t *rapid.T) {

@@ -123,9 +123,12 @@ func (l *rowList) result() (sandbox.Result, error) {
 	parts, size := make([]string, len(l.pages)), 0
 	for i, p := range l.pages {
 		if p.json == "" {
-			text = text[:0]
+			text = slices.Grow(text[:0], int(js.Size(p.rows)))
 			for _, row := range p.rows {
 				text = append(value.AppendJSON(text, row), ',')
+			}
+			if len(text) > js.MaxResult {
+				return sandbox.Result{}, worker.ResultTooLarge(js.MaxResult)
 			}
 			p.json = string(text[:len(text)-1])
 		}

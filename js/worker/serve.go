@@ -23,7 +23,7 @@ func ServeIfWorker() {
 	}
 	memory, err := strconv.ParseInt(os.Args[2], 10, 64)
 	if err == nil {
-		err = limitMemory(memory)
+		err = confine(memory)
 	}
 	if zone := os.Args[3]; err == nil && zone != noZone {
 		err = os.Setenv("TZ", zone)

@@ -9,8 +9,9 @@ import (
 // executable is this very binary, also after an upgrade has replaced its file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
-// limitMemory makes the kernel refuse a single huge allocation, which worker.watch would see too late.
-func limitMemory(memory int64) error {
+// confine makes the kernel refuse the memory that worker.watch might see too late.
+func confine(memory int64) error {
+	_ = os.WriteFile("/proc/self/comm", []byte("mqttdb-worker"), 0) // or top would show "exe"
 	var skip, pages uint64
 	statm, _ := os.ReadFile("/proc/self/statm")
 	if _, err := fmt.Sscan(string(statm), &skip, &skip, &skip, &skip, &skip, &pages); err != nil {

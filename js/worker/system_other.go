@@ -6,5 +6,5 @@ import "os"
 
 func executable() (string, error) { return os.Executable() }
 
-// limitMemory leaves the limit to worker.watch.
-func limitMemory(int64) error { return nil }
+// confine leaves the limit to worker.watch.
+func confine(int64) error { return nil }
