@@ -3,6 +3,7 @@ package ops
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 
 	"mqttdb/internal/fault"
@@ -46,6 +47,12 @@ func (b *body) item() *body {
 	if last := b.text[len(b.text)-1]; last != '{' && last != '[' {
 		b.text = append(b.text, ',')
 	}
+	return b
+}
+
+// grow makes room for that many bytes, and for the end of a reply.
+func (b *body) grow(bytes int) *body {
+	b.text = slices.Grow(b.text, bytes+128)
 	return b
 }
 

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 
 	"mqttdb/db"
@@ -60,6 +61,7 @@ func (r *request) many() {
 		return
 	}
 	r.batch, r.mustFind = true, true
+	r.edits = make([]db.Edit, 0, min(strings.Count(list, `"op":`), MaxBatch))
 	var f fields
 	for object := range jsondoc.Elements(list) {
 		if len(r.edits) == MaxBatch {
@@ -74,7 +76,7 @@ func (r *request) many() {
 		}
 	}
 	r.answer = func(result db.Result) (*body, error) {
-		b := newBody(result.Rev).key("results").raw("[")
+		b := newBody(result.Rev).grow(sizeOf(result.Records) + len(result.Records)*len(`{"doc":},`)).key("results").raw("[")
 		for _, doc := range result.Records {
 			r.document(b.item().raw("{"), doc).raw("}")
 		}
@@ -84,16 +86,19 @@ func (r *request) many() {
 
 // checkResults fails a batch whose reply would be too large to send.
 func (t *transaction) checkResults() error {
-	total := 0
-	for _, doc := range t.records {
+	if limit := max(maxResults, t.service.db.MaxDocument()+RequestSlack); sizeOf(t.records) > limit {
+		return fault.New(fault.TooLarge, "the documents of a batch may come to %s", bytesize.Size(limit))
+	}
+	return nil
+}
+
+func sizeOf(docs []*db.Record) (total int) {
+	for _, doc := range docs {
 		if doc != nil {
 			total += len(doc.Value)
 		}
 	}
-	if limit := max(maxResults, t.service.db.MaxDocument()+RequestSlack); total > limit {
-		return fault.New(fault.TooLarge, "the documents of a batch may come to %s", bytesize.Size(limit))
-	}
-	return nil
+	return total
 }
 
 func (f *fields) batched(object string) (db.Op, error) {
