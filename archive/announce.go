@@ -41,8 +41,9 @@ func (g *Group) announceOn(ctx context.Context, broker *mqttconn.Broker, opts Op
 			}()
 			g.announce(connected, func(status Status) {
 				topic := database(opts.Name).statusPrefix() + status.Name
-				// If this fails, the connection has ended, and the next one starts with every status.
-				_ = conn.Publish(ctx, mqttconn.Message{Topic: topic, Payload: status.JSON(), Retain: true})
+				// The last status goes out after ctx has ended. If this fails, so has the connection,
+				// and the next one starts with every status.
+				_ = conn.Publish(context.WithoutCancel(ctx), mqttconn.Message{Topic: topic, Payload: status.JSON(), Retain: true})
 			})
 			return nil
 		},
