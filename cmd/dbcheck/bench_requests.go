@@ -122,7 +122,8 @@ func (r requester) expiry() error {
 		return fmt.Appendf(batch, `{"op":"set","id":"brief/%d","doc":{},"ttl":%.3f}`, i, max(time.Until(due).Seconds(), 0.001))
 	})
 	var slowest time.Duration
-	for n := 0; err == nil && time.Since(due) < phaseTime; n++ {
+	stop := time.Now().Add(max(time.Until(due), 0) + phaseTime)
+	for n := 0; err == nil && time.Now().Before(stop); n++ {
 		start := time.Now()
 		_, err = r.pipeline(r.c, 1, time.Hour, func(int) (string, []byte) { return r.write(n) })
 		slowest = max(slowest, time.Since(start))
