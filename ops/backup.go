@@ -8,6 +8,7 @@ import (
 
 	"mqttdb/db"
 	"mqttdb/internal/fault"
+	"mqttdb/internal/wildcard"
 	"mqttdb/views"
 )
 
@@ -70,9 +71,15 @@ type bookmark struct {
 	order  uint64
 }
 
-// backup answers with one page of a consistent copy of the database.
+// backup answers with one page of a consistent copy of the database. With a filter, it is a copy
+// of the matching documents alone.
 func (r *request) backup() {
 	var at bookmark
+	tables := backedUp
+	if r.fields.has("filter") {
+		tables = []string{db.Docs}
+	}
+	filter := r.fields.filter(optional)
 	if after := r.fields.text("after", optional); after != "" {
 		if _, err := fmt.Sscan(after, &at.handle, &at.table, &at.order); err != nil {
 			r.fields.fail(badRequest(`"after" must be the "next" of the page before`))
@@ -91,7 +98,7 @@ func (r *request) backup() {
 		if err != nil {
 			return nil, err
 		}
-		b, last := backupPage(s, at)
+		b, last := backupPage(s, tables, filter, at)
 		if last {
 			backups.end(at.handle)
 		}
@@ -99,15 +106,18 @@ func (r *request) backup() {
 	}
 }
 
-func backupPage(s *db.Snapshot, at bookmark) (b *body, last bool) {
+func backupPage(s *db.Snapshot, tables []string, filter string, at bookmark) (b *body, last bool) {
 	total := 0
-	for _, table := range backedUp {
+	for _, table := range tables {
 		total += s.Table(table).Len()
 	}
 	p := &page{newBody(s.Rev()).number("total", uint64(total)).key("records").raw("["), MaxLimit}
-	for ; at.table < uint(len(backedUp)); at.table, at.order = at.table+1, 0 {
-		table := backedUp[at.table]
+	for ; at.table < uint(len(tables)); at.table, at.order = at.table+1, 0 {
+		table := tables[at.table]
 		for r := range s.Table(table).FromOrder(at.order) {
+			if !wildcard.Match(filter, r.ID) {
+				continue
+			}
 			if p.full() {
 				return p.end().string("next", fmt.Sprint(at.handle, " ", at.table, r.Order)), false
 			}

@@ -40,20 +40,20 @@ func describe(e *sandbox.Error) *scriptError {
 	return &scriptError{e.Error(), e.Script, e.Line, e.Column, e.Document}
 }
 
-// status describes the server to an administrator. Other users learn only of the views that they may read.
+// status describes the server to an administrator. Other users learn only of the largest
+// document, and of the views that they may read.
 func (r *request) status() {
 	r.pace = reads
 	r.answer = func(db.Result) (*body, error) {
 		s := r.service
 		stats := s.db.Stats()
-		members := map[string]any{"views": r.viewStatuses()}
+		members := map[string]any{"views": r.viewStatuses(), "maxDocument": s.db.MaxDocument()}
 		if r.User.IsAdmin() {
 			schemas := []string{}
 			for schema := range s.db.Snapshot().Table(SchemasTable).From("") {
 				schemas = append(schemas, schema.ID)
 			}
 			members["documents"], members["bytes"], members["schemas"] = stats.Documents, stats.Bytes, schemas
-			members["maxDocument"] = s.db.MaxDocument()
 			members["commits"], members["commitSeconds"] = stats.Commits, stats.CommitTime.Seconds()
 			members["log"] = map[string]uint64{"start": stats.LogStart, "bytes": stats.LogBytes}
 			if s.opts.Status != nil {

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"errors"
 
 	"mqttdb/access"
 	"mqttdb/db"
@@ -17,6 +18,7 @@ type transaction struct {
 	invalid  error // what is wrong with it, if that is known before it runs
 	batch    bool  // errors name the position of their operation
 	mustFind bool  // a get of a missing document fails
+	dryRun   bool  // it only finds out whether it would fail
 	key      *key
 	extra    []db.Op
 	done     func(db.Result)
@@ -79,7 +81,7 @@ func (t *transaction) run(tx *db.Tx) (err error) {
 		t.repeat, t.failure = t.key.find(tx)
 	}
 	if t.failure == nil && t.repeat == nil {
-		if t.failure = tx.Try(t.apply); fault.CodeOf(t.failure) == fault.Unavailable {
+		if t.failure = t.try(tx); fault.CodeOf(t.failure) == fault.Unavailable {
 			return t.failure
 		}
 		if t.key != nil {
@@ -89,6 +91,19 @@ func (t *transaction) run(tx *db.Tx) (err error) {
 	for _, op := range t.extra {
 		err = cmp.Or(err, t.service.apply(tx, op))
 	}
+	return err
+}
+
+var errDryRun = errors.New("undone")
+
+func (t *transaction) try(tx *db.Tx) (err error) {
+	if !t.dryRun {
+		return tx.Try(t.apply)
+	}
+	_ = tx.Try(func(tx *db.Tx) error {
+		err = t.apply(tx)
+		return errDryRun
+	})
 	return err
 }
 

@@ -54,7 +54,10 @@ func (r *request) document(b *body, doc *db.Record) *body {
 
 // many parses a batch.
 func (r *request) many() {
-	r.takeKey()
+	if r.dryRun = r.fields.boolean("dryRun"); !r.dryRun {
+		r.takeKey()
+	}
+	quiet := r.fields.boolean("quiet") || r.dryRun
 	list := r.fields.value("ops", required)
 	if list == "" || list[0] != '[' {
 		r.fields.fail(badRequest(`"ops" must be an array of operations`))
@@ -76,6 +79,9 @@ func (r *request) many() {
 		}
 	}
 	r.answer = func(result db.Result) (*body, error) {
+		if quiet {
+			return newBody(result.Rev), nil
+		}
 		b := newBody(result.Rev).grow(sizeOf(result.Records) + len(result.Records)*len(`{"doc":},`)).key("results").raw("[")
 		for _, doc := range result.Records {
 			r.document(b.item().raw("{"), doc).raw("}")

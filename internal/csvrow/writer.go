@@ -76,7 +76,7 @@ func (w *Writer) appendText(dst []byte, text string) []byte {
 	if !w.RawFormulas && isFormula(text) {
 		text = "'" + text
 	}
-	return w.appendField(dst, text, text == "" || text == "true" || text == "false" || isNumber(text))
+	return w.appendField(dst, text, text == "" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false") || isNumber(text))
 }
 
 func (w *Writer) appendField(dst []byte, field string, quote bool) []byte {
