@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"mqttdb/db"
@@ -29,11 +30,25 @@ func greet(a *app, database *db.DB, b broker, login bool) {
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			host = "127.0.0.1"
 		}
-		at := fmt.Sprintf("-h %s -p %s -t '%s", host, address.Port(), strings.ReplaceAll(a.Name, "'", `'\''`))
-		if login {
-			at = "-u USER -P PASSWORD " + at
+		flags := ""
+		if hostPort := net.JoinHostPort(host, address.Port()); hostPort != defaultBroker {
+			flags += " --url " + shellWord(hostPort)
 		}
-		fmt.Fprintf(a.stdout, "Try:\n  mosquitto_pub %s/set/hello' -m '{\"from\":\"me\"}'\n  mosquitto_sub %s/doc/#' -v\n", at, at)
+		if a.Name != "$db" {
+			flags += " --name=" + shellWord(a.Name)
+		}
+		if login {
+			flags += " --username USER --password PASSWORD"
+		}
+		fmt.Fprintf(a.stdout, "Try:\n  mqttdb set hello '{\"from\":\"me\"}'%s\n  mqttdb list%[1]s\n  mqttdb watch%[1]s\n", flags)
 		return
 	}
+}
+
+// shellWord quotes text if a shell would not leave it alone.
+func shellWord(text string) string {
+	if regexp.MustCompile(`^[\w./:-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -3,16 +3,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"mqttdb/internal/console"
+	"mqttdb/internal/fault"
 	"mqttdb/js"
 )
 
@@ -24,7 +28,29 @@ type cli struct {
 	Serve serveCmd `cmd:"" default:"withargs" help:"Run the database. This is the default."`
 	User  userCmd  `cmd:"" help:"Manage who may log in, and their rights."`
 
-	Archive       archiveCmd       `cmd:"" help:"Run archivers without a database, or check their configuration."`
+	Archive archiveCmd `cmd:"" help:"Run archivers without a database, or check their configuration."`
+
+	Get     getCmd     `cmd:"" group:"Documents" help:"Print documents."`
+	Set     writeCmd   `cmd:"" group:"Documents" help:"Create or replace a document."`
+	Extend  writeCmd   `cmd:"" group:"Documents" help:"Merge an object into a document."`
+	Prop    propCmd    `cmd:"" group:"Documents" help:"Change one property of a document."`
+	Del     delCmd     `cmd:"" group:"Documents" help:"Delete documents."`
+	List    listCmd    `cmd:"" group:"Documents" help:"Print all documents, or those that match a filter."`
+	Watch   watchCmd   `cmd:"" group:"Documents" help:"Print each change as it happens."`
+	History historyCmd `cmd:"" group:"Documents" help:"Print the changes of a document, newest first."`
+	Query   queryCmd   `cmd:"" group:"Documents" help:"Run a map and reduce once."`
+	View    viewCmd    `cmd:"" group:"Documents" help:"List, show, define or delete views."`
+	Schema  schemaCmd  `cmd:"" group:"Documents" help:"List, show, store or delete schemas."`
+
+	Status  statusCmd  `cmd:"" group:"The whole database" help:"Describe a running server."`
+	Import  importCmd  `cmd:"" group:"The whole database" help:"Store the documents of a JSON Lines, JSON or CSV file."`
+	Export  exportCmd  `cmd:"" group:"The whole database" help:"Write the documents as JSON Lines, JSON or CSV."`
+	Backup  backupCmd  `cmd:"" group:"The whole database" help:"Copy a running database to a file."`
+	Restore restoreCmd `cmd:"" group:"The whole database" help:"Build a new database in --data-dir from a backup."`
+	Check   checkCmd   `cmd:"" group:"The whole database" help:"Verify a stopped database in --data-dir."`
+
+	Completion    completionCmd    `cmd:"" help:"Print the completion script for a shell."`
+	Complete      completeCmd      `cmd:"" hidden:""`
 	MQTT2InfluxDB mqtt2influxdbCmd `cmd:"" name:"mqtt2influxdb" passthrough:"" help:"Stand in for mqtt2influxdb, with its flags and variables."`
 }
 
@@ -44,9 +70,18 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := run(ctx, arguments(os.Args), os.Stdin, os.Stdout, os.Stderr); err != nil {
-		fmt.Fprintln(os.Stderr, "mqttdb:", err)
+		fmt.Fprintln(os.Stderr, "mqttdb:", describeFailure(err))
 		os.Exit(1)
 	}
+}
+
+// describeFailure adds the code that the server gave, for scripts to go by.
+func describeFailure(err error) string {
+	text := strings.Replace(err.Error(), context.Canceled.Error(), "interrupted", 1)
+	if coded, ok := errors.AsType[*fault.Error](err); ok {
+		text += " [" + string(coded.Code) + "]"
+	}
+	return console.Harmless(text)
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
@@ -68,6 +103,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	command, err := parser.Parse(args)
 	if answered {
 		return nil
+	} else if err != nil && strings.HasPrefix(err.Error(), "unknown flag") {
+		return fmt.Errorf("%w (see mqttdb --help; an id or a value that starts with a dash goes after --)", err)
 	} else if err != nil {
 		return fmt.Errorf("%w (see mqttdb --help)", err)
 	}

@@ -123,7 +123,7 @@ func TestLaterStartsKeepToTheFirstBroker(t *testing.T) {
 	broker.Stop()
 	out, stop = startServing(t, "--local-broker", broker.Addr, "--data-dir", t.TempDir())
 	out.await(t, "listening on "+broker.URL())
-	out.await(t, `-t '$db/set/hello'`)
+	out.await(t, `mqttdb set hello '{"from":"me"}' --url `+broker.Addr)
 	testbed.Connect(t, broker.Addr).Subscribe("$db/connected").Expect("$db/connected", "2")
 	stop()
 

@@ -1,0 +1,193 @@
+package transfer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"mqttdb/internal/csvrow"
+	"mqttdb/internal/jsondoc"
+)
+
+const (
+	maxDigits = 15 // that a spreadsheet or a script keeps of a number
+	// An export spreads an object over columns, unless its name or its text is at least this long.
+	longName, longObject = 1024, 32 << 10
+)
+
+// booleans are as spreadsheets save them in some other languages.
+var booleans = map[string]string{
+	"WAHR": "true", "VRAI": "true", "VERDADERO": "true", "VERDADEIRO": "true", "VERO": "true", "WAAR": "true",
+	"FALSCH": "false", "FAUX": "false", "FALSO": "false", "ONWAAR": "false",
+}
+
+type column struct {
+	name    string
+	unnamed bool
+	stored  bool // it is a member of the documents
+	codes   bool // its digits are text, as some are like 007 or too long for a number
+	marks   marks
+	decimal byte // its decimal mark, or 0 if the file does not tell
+}
+
+// marks says which decimal marks there are numbers for that no other mark explains.
+type marks struct{ point, comma bool }
+
+func (m marks) only() byte {
+	switch m {
+	case marks{point: true}:
+		return '.'
+	case marks{comma: true}:
+		return ','
+	}
+	return 0
+}
+
+// survey learns from all cells how the file spells its values. decimal is the user's word, if any.
+func (t *table) survey(decimal byte) error {
+	bare := func(c cell) bool { return !c.quoted && c.text != "" }
+	t.allQuoted = !slices.ContainsFunc(t.header, bare)
+	var file marks
+	err := t.eachRow(func(_ int, cells []cell) error {
+		t.allQuoted = t.allQuoted && !slices.ContainsFunc(cells, bare)
+		for i, c := range cells {
+			if column := &t.columns[i]; !column.stored {
+				continue
+			} else if isDigits(c.text) {
+				column.codes = column.codes || len(c.text) > maxDigits || len(c.text) > 1 && c.text[0] == '0'
+			} else if point, comma := number(c.text, '.'), number(c.text, ','); point == "" && comma != "" {
+				column.marks.comma, file.comma = true, true
+			} else if point != "" && comma == "" {
+				column.marks.point, file.point = true, true
+			}
+		}
+		return nil
+	})
+	for i := range t.columns {
+		switch c := &t.columns[i]; {
+		case decimal != 0:
+			c.decimal = decimal
+		case t.delimiter == ',': // "1,5" may as well be a list there
+			if !c.marks.comma && (c.marks.point || file == marks{point: true}) {
+				c.decimal = '.'
+			}
+		case c.marks != marks{}:
+			c.decimal = c.marks.only()
+		default:
+			c.decimal = file.only()
+		}
+	}
+	return err
+}
+
+// value returns the JSON of a cell, which is empty if the cell is.
+func (t *table) value(column *column, c cell) (string, error) {
+	text := c.text
+	// Quotes mark text, unless the cell could not do without them.
+	isText := c.quoted && !t.allQuoted && (t.exported || strings.IndexByte(text, t.delimiter) < 0)
+	switch {
+	case text == "" && !isText:
+		return "", nil
+	case text == "":
+	case text[0] == '[' || text[0] == '{':
+		if json := t.structure(column, text); json != "" {
+			return json, nil
+		}
+	case isText:
+	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
+		return strings.ToLower(text), nil
+	case t.exported:
+		if isNumber(text) {
+			return text, nil
+		}
+	case booleans[text] != "":
+		return booleans[text], nil
+	default:
+		if json, err := t.number(column, text); json != "" || err != nil {
+			return json, err
+		}
+	}
+	return string(jsondoc.AppendString(make([]byte, 0, 64), csvrow.Unguard(text))), nil
+}
+
+// structure returns the array or object that text spells, if it does.
+func (t *table) structure(column *column, text string) string {
+	json, _ := jsondoc.Normalize([]byte(text))
+	spreads := text[0] == '{' && text != "{}" && len(column.name) < longName && len(text) < longObject
+	if t.exported && (json != text || spreads) {
+		return ""
+	}
+	return json
+}
+
+// number returns the number that text spells in its column, if it does.
+func (t *table) number(column *column, text string) (string, error) {
+	if column.codes && isDigits(text) {
+		return "", nil
+	}
+	if column.decimal != 0 {
+		return number(text, column.decimal), nil
+	}
+	point, comma := number(text, '.'), number(text, ',')
+	if point == comma || t.delimiter == ',' && !column.marks.comma && !strings.Contains(text, ",") {
+		return point, nil
+	}
+	return "", fmt.Errorf("%q in the column %q is %s with --decimal point and %s with --decimal comma; give one of them",
+		text, column.name, cmp.Or(point, "text"), cmp.Or(comma, "text"))
+}
+
+// number returns text as a JSON number, or nothing if it is none with that decimal mark.
+func number(text string, mark byte) string {
+	digits := strings.TrimPrefix(text, "-")
+	if digits == "" || digits[0] < '0' || digits[0] > '9' {
+		return ""
+	}
+	sign := text[:len(text)-len(digits)]
+	whole, fraction, hasFraction := strings.Cut(digits, string(mark))
+	if !isDigits(whole) {
+		if whole = ungroup(whole, hasFraction); strings.Contains(whole, ".") {
+			return ""
+		}
+	}
+	if text = sign + whole; hasFraction {
+		text += "." + fraction
+	}
+	if !isNumber(text) {
+		return ""
+	}
+	return text
+}
+
+// ungroup removes the separators between thousands, if text has them in their right places.
+func ungroup(text string, hasFraction bool) string {
+	for _, separator := range []string{",", ".", "'", "’", "\u00a0", "\u202f", " "} {
+		if !strings.Contains(text, separator) {
+			continue
+		}
+		groups := strings.Split(text, separator)
+		regular := isDigits(groups[0]) && len(groups[0]) <= 3 && text[0] != '0' &&
+			!slices.ContainsFunc(groups[1:], func(group string) bool { return len(group) != 3 || !isDigits(group) })
+		// 192.168.100.200 and 555 123 456 are likelier an address and a phone number.
+		if regular && (hasFraction || separator != " " && (separator != "." || len(groups) != 4)) {
+			return strings.Join(groups, "")
+		}
+		break
+	}
+	return text
+}
+
+func isDigits(text string) bool {
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func isNumber(text string) bool {
+	return (text[0] == '-' || isDigits(text[:1])) && isDigits(text[len(text)-1:]) && gjson.Valid(text)
+}
