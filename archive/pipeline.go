@@ -27,9 +27,10 @@ type pipeline struct {
 	forwarder  *forwarder
 	healthPort net.Listener
 
-	state state
-	saved time.Time
-	ahead *screened // the batch after the one that is being written
+	states stateLog
+	state  state
+	saved  time.Time
+	ahead  *screened // the batch after the one that is being written
 	// waitingSince is no later than the arrival of any record that waits. It is zero while none does.
 	waitingSince time.Time
 	expiry       *time.Ticker
@@ -41,7 +42,8 @@ func open(a Archiver, stateDir string, opts Options) (_ *pipeline, err error) {
 	if stateDir != "" {
 		p.folder = folder(filepath.Join(stateDir, a.Name))
 	}
-	saved, err := p.folder.load()
+	p.states.folder = p.folder
+	saved, err := p.states.load()
 	if err != nil {
 		return nil, err
 	}

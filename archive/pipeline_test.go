@@ -163,10 +163,11 @@ func TestDeadLettersRotate(t *testing.T) {
 		r.start()
 		r.set("bad", body)
 		r.group.Stop()
-		saved, err := folder(r.path("")).load()
+		states := stateLog{folder: folder(r.path(""))}
+		saved, err := states.load()
 		must(t, err)
 		saved.DeadSize = deadFileSize
-		must(t, folder(r.path("")).save(saved))
+		must(t, states.save(saved))
 	}
 	files, err := filepath.Glob(r.path("dead*"))
 	must(t, err)
@@ -197,6 +198,23 @@ func TestOneProcessForAStateDirectory(t *testing.T) {
 		t.Fatalf("the second Start returned %v", err)
 	}
 	r.restart()
+}
+
+func TestStateIsTheLastWholeLineOfABoundedFile(t *testing.T) {
+	t.Parallel()
+	states := stateLog{folder: folder(t.TempDir())}
+	for n := range uint64(40) {
+		must(t, states.save(state{Cursor: cursor{Rev: n}, Checkpoint: make([]byte, 3000)}))
+		if n%30 == 3 { // a crash in the next save
+			must(t, appendSynced(states.path(stateFile), []byte(`{"cursor":{"rev":99}}`)))
+			states = stateLog{folder: states.folder}
+		}
+		saved, err := states.load()
+		must(t, err)
+		if info, err := os.Stat(states.path(stateFile)); err != nil || saved.Cursor.Rev != n || info.Size() > stateFileSize+5000 {
+			t.Fatalf("save %d gave %+v in %v, %v", n, saved.Cursor, info, err)
+		}
+	}
 }
 
 func TestDamagedStateIsNamed(t *testing.T) {

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 	"mqttdb/internal/durable"
 )
 
-// state is all that an archiver saves after a batch, in one atomic write.
+// state is all that an archiver saves after a batch, whole or not at all.
 type state struct {
 	Cursor cursor `json:"cursor"`
 	Counts
@@ -45,31 +46,65 @@ type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
-const stateFile = "state.json"
+const (
+	stateFile     = "state.jsonl"
+	stateFileSize = 64 << 10
+)
 
-func (f folder) load() (saved state, err error) {
-	if f == "" {
+// stateLog is a file whose last whole line is the state. Adding a line takes one sync, where
+// replacing the file takes two and a rename, and a backlog waits for that after every batch.
+type stateLog struct {
+	folder
+	room int // for more lines; none until this process has written the file anew
+}
+
+func (l *stateLog) load() (saved state, err error) {
+	if l.folder == "" {
 		return saved, nil
 	}
-	text, err := os.ReadFile(f.path(stateFile))
+	text, err := os.ReadFile(l.path(stateFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return saved, durable.MkdirAll(string(f))
+		return saved, durable.MkdirAll(string(l.folder))
 	} else if err != nil {
 		return saved, err
 	}
-	if err := json.Unmarshal(text, &saved); err != nil {
-		return saved, fmt.Errorf("%s is damaged: %w", f.path(stateFile), err)
+	var last []byte
+	for line := range bytes.Lines(text) {
+		if bytes.HasSuffix(line, []byte("\n")) {
+			last = line
+		}
+	}
+	if err := json.Unmarshal(last, &saved); err != nil {
+		return saved, fmt.Errorf("%s is damaged: %w", l.path(stateFile), err)
 	}
 	return saved, nil
 }
 
-func (f folder) save(s state) error {
-	if f == "" {
+func (l *stateLog) save(s state) error {
+	if l.folder == "" {
 		return nil
 	}
-	text, err := json.Marshal(s)
+	line, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(f.path(stateFile), text)
+	line = append(line, '\n')
+	if l.room -= len(line); l.room >= 0 {
+		err = appendSynced(l.path(stateFile), line)
+	} else {
+		l.room, err = stateFileSize, durable.WriteFile(l.path(stateFile), line)
+	}
+	if err != nil {
+		l.room = 0 // the file may end in half a line
+	}
+	return err
+}
+
+func appendSynced(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -152,7 +152,7 @@ func (p *pipeline) commit(running context.Context, next state) error {
 }
 
 func (p *pipeline) save(next state) error {
-	if err := p.folder.save(next); err != nil {
+	if err := p.states.save(next); err != nil {
 		return err
 	}
 	p.state, p.saved = next, time.Now()
