@@ -32,6 +32,8 @@ type Badger struct {
 	lock     *flock.Flock
 	log      *badgerLog
 	touched  atomic.Int64 // bytes read or written since pages were last released
+	maxSize  int64
+	mapped   atomic.Int64 // Size when it was last measured, and what has been put since
 
 	writing sync.Mutex // guards the witness, and keeps writes out of a flush, which would refuse them
 	witness *witness
@@ -54,12 +56,14 @@ func Open(dir string, opts Options) (*Badger, error) {
 	b := &Badger{
 		dir:      filepath.Join(dir, "data"),
 		maxValue: max(opts.MaxValue, minMaxValue),
+		maxSize:  MaxSize,
 		lock:     lock,
 		log:      &badgerLog{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))},
 	}
 	if err := b.open(filepath.Join(dir, "witness")); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	b.mapped.Store(b.Size())
 	return b, nil
 }
 
@@ -116,6 +120,7 @@ func (b *Badger) MaxValue() int { return b.maxValue }
 // Put implements Store.
 func (b *Badger) Put(key string, value []byte) error {
 	b.touch(len(value))
+	b.mapped.Add(int64(len(key) + len(value) + entryOverhead))
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	err := b.update(len(value), func(txn *badger.Txn) error { return txn.Set([]byte(key), value) })

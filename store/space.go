@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -23,7 +24,9 @@ const (
 )
 
 // Room implements Store.
-func (b *Badger) Room(bytes int64) error { return b.need(bytes + Reserve) }
+func (b *Badger) Room(bytes int64) error {
+	return cmp.Or(b.need(bytes+Reserve), b.mappable(bytes))
+}
 
 func (b *Badger) need(bytes int64) error {
 	free, err := Free(filepath.Dir(b.dir))

@@ -37,7 +37,8 @@ func (c *serveCmd) Run(ctx context.Context, a *app) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.Close()) }()
-	database, err := db.Open(storage, db.Options{MaxDocument: int(c.MaxDocument), LogAge: c.LogAge, LogSize: int64(c.LogSize), Logger: a.log})
+	logSize := min(int64(c.LogSize), store.MaxSize/2) // the rest is for checkpoints and garbage
+	database, err := db.Open(storage, db.Options{MaxDocument: int(c.MaxDocument), LogAge: c.LogAge, LogSize: logSize, Logger: a.log})
 	if err != nil {
 		return err
 	}
