@@ -1,0 +1,3 @@
+if (this.battery < api.getDocument('settings')?.lowBattery) {
+  emit({name: this.name, battery: this.battery})
+}

@@ -1,0 +1,1 @@
+emit(this.room, this.on ? this.watts : 0)
