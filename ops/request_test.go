@@ -167,3 +167,12 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+func TestQuietAndDryBatches(t *testing.T) {
+	s := start(t, db.Options{})
+	const set = `{"op":"set","id":"a","doc":{},"ifRev":-1}`
+	s.want(`{"op":"batch","dryRun":true,"ops":[`+set+`]}`, "@this", `{"ok":true,"rev":0}`)
+	s.fails(`{"op":"batch","dryRun":true,"ops":[`+set+`,`+set+`]}`, "conflict", "ops[1]")
+	s.fails(`{"op":"batch","dryRun":true,"key":"k","ops":[]}`, "bad_request", "key")
+	s.want(`{"op":"batch","quiet":true,"ops":[`+set+`]}`, "@this", `{"ok":true,"rev":1}`)
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -29,6 +30,7 @@ type column struct {
 	unnamed bool
 	stored  bool // it is a member of the documents
 	codes   bool // its digits are text, as some are like 007 or too long for a number
+	numeric bool // it has a number
 	marks   marks
 	decimal byte // its decimal mark, or 0 if the file does not tell
 }
@@ -46,26 +48,32 @@ func (m marks) only() byte {
 	return 0
 }
 
+func (c *column) observe(text string) {
+	if isDigits(text) {
+		c.numeric, c.codes = true, c.codes || len(text) > maxDigits || len(text) > 1 && text[0] == '0'
+		return
+	}
+	point, comma := number(text, '.') != "", number(text, ',') != ""
+	c.numeric, c.marks = c.numeric || point || comma, marks{c.marks.point || point && !comma, c.marks.comma || comma && !point}
+}
+
 // survey learns from all cells how the file spells its values. decimal is the user's word, if any.
 func (t *table) survey(decimal byte) error {
 	bare := func(c cell) bool { return !c.quoted && c.text != "" }
 	t.allQuoted = !slices.ContainsFunc(t.header, bare)
-	var file marks
 	err := t.eachRow(func(_ int, cells []cell) error {
 		t.allQuoted = t.allQuoted && !slices.ContainsFunc(cells, bare)
 		for i, c := range cells {
-			if column := &t.columns[i]; !column.stored {
-				continue
-			} else if isDigits(c.text) {
-				column.codes = column.codes || len(c.text) > maxDigits || len(c.text) > 1 && c.text[0] == '0'
-			} else if point, comma := number(c.text, '.'), number(c.text, ','); point == "" && comma != "" {
-				column.marks.comma, file.comma = true, true
-			} else if point != "" && comma == "" {
-				column.marks.point, file.point = true, true
+			if t.columns[i].stored {
+				t.columns[i].observe(c.text)
 			}
 		}
 		return nil
 	})
+	var file marks
+	for _, c := range t.columns {
+		file = marks{file.point || c.marks.point, file.comma || c.marks.comma}
+	}
 	for i := range t.columns {
 		switch c := &t.columns[i]; {
 		case decimal != 0:
@@ -128,6 +136,9 @@ func (t *table) number(column *column, text string) (string, error) {
 	if column.codes && isDigits(text) {
 		return "", nil
 	}
+	if column.numeric && looksNegative(text) {
+		return "", fmt.Errorf("%q in the column %q may be a negative number; write it with a leading minus, or in quotes if it is text", text, column.name)
+	}
 	if column.decimal != 0 {
 		return number(text, column.decimal), nil
 	}
@@ -139,8 +150,31 @@ func (t *table) number(column *column, text string) (string, error) {
 		text, column.name, cmp.Or(point, "text"), cmp.Or(comma, "text"))
 }
 
+// looksNegative reports whether text is a number in brackets or before a minus, as accountants write it.
+func looksNegative(text string) bool {
+	amount, found := strings.CutSuffix(text, "-")
+	if text[0] == '(' {
+		amount, found = strings.CutSuffix(text[1:], ")")
+	}
+	return found && number(amount, '.')+number(amount, ',') != ""
+}
+
+// plainDigit replaces the typographic minus, and the full-width forms of East Asian keyboards.
+func plainDigit(r rune) rune {
+	switch {
+	case r == '−':
+		return '-'
+	case '，' <= r && r <= '９':
+		return r - '０' + '0'
+	}
+	return r
+}
+
 // number returns text as a JSON number, or nothing if it is none with that decimal mark.
 func number(text string, mark byte) string {
+	if text != "" && text[0] >= utf8.RuneSelf {
+		text = strings.Map(plainDigit, text)
+	}
 	digits := strings.TrimPrefix(text, "-")
 	if digits == "" || digits[0] < '0' || digits[0] > '9' {
 		return ""

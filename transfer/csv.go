@@ -1,22 +1,17 @@
 package transfer
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/jsondoc"
 	"mqttdb/internal/spool"
 )
 
-const (
-	delimiters = ",;\t|"
-	titleRows  = 50 // that may stand above the header
-	maxColumns = 16384
-)
+var totals = []string{"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Summe", "Gesamt"}
 
 // table is a CSV file whose header has been found.
 type table struct {
@@ -61,108 +56,14 @@ func readCSV(text io.Reader, opts Options, maxText int, take func(document) erro
 	values := make([]string, len(t.columns))
 	var body []byte
 	return t.eachRow(func(line int, cells []cell) (err error) {
+		if id := cells[t.id]; !t.exported && !id.quoted && slices.Contains(totals, id.text) {
+			return atLine(line, "this looks like a row of totals; delete it, or put %s in quotes if it is an id", id.text)
+		}
 		if body, err = t.object(body[:0], shape, cells, values); err != nil {
 			return atLine(line, "%w", err)
 		}
 		return take(document{line, csvrow.Unguard(cells[t.id].text), body})
 	})
-}
-
-// findHeader looks for the first row that names the id column. Of the delimiters with which a row
-// does so, the one that gives the most columns is the file's.
-func (t *table) findHeader(id string) error {
-	candidates := delimiters
-	first := newRowReader(t.text.Open(), '\n', t.maxText)
-	var start string
-	if err := first.next(); errors.Is(err, io.EOF) {
-		return err
-	} else if err == nil {
-		start = first.cells[0].text
-	}
-	if len(start) > len("sep=") && strings.EqualFold(start[:4], "sep=") {
-		candidates = start[4:5]
-	}
-	var failure error
-	for _, delimiter := range []byte(candidates) {
-		rows := newRowReader(t.text.Open(), delimiter, t.maxText)
-		for n := 0; n <= titleRows; n++ {
-			if err := rows.next(); err != nil {
-				if n == 0 && failure == nil && !strings.Contains(start, "\x00") {
-					failure = unlessEOF(err)
-				}
-				break
-			}
-			if !slices.ContainsFunc(rows.cells, func(c cell) bool { return sameName(c.text, id) }) {
-				continue
-			}
-			if t.header == nil || rows.line < t.line || rows.line == t.line && len(rows.cells) > len(t.header) {
-				t.delimiter, t.lineEnd, t.line, t.header = delimiter, rows.lineEnd, rows.line, rows.cells
-			}
-			break
-		}
-	}
-	switch {
-	case t.header != nil:
-		return nil
-	case strings.Contains(start, "\x00"):
-		return atLine(first.line, notUTF8)
-	case failure != nil && start == "":
-		return fmt.Errorf("no header with the column %q was found (--id names it): %w", id, failure)
-	}
-	return fmt.Errorf("there is no column %q; --id names the one that holds the ids. Line %d is %.200q", id, first.line, start)
-}
-
-func sameName(header, name string) bool {
-	return strings.EqualFold(csvrow.Unguard(strings.TrimSpace(header)), name)
-}
-
-// nameColumns picks the id column, and returns how the others nest.
-func (t *table) nameColumns(id string) (*shape, error) {
-	if len(t.header) > maxColumns {
-		return nil, fmt.Errorf("the header has %d columns, and the limit is %d", len(t.header), maxColumns)
-	}
-	t.exported = t.delimiter == ',' && slices.Contains(t.header, cell{text: "_rev"})
-	t.tidy(t.header)
-	t.columns = make([]column, len(t.header))
-	places, alike := map[string]int{}, []int(nil)
-	for i, c := range t.header {
-		name := csvrow.Unguard(c.text)
-		if !t.exported {
-			name = strings.TrimSpace(name)
-		}
-		t.columns[i] = column{name: name, unnamed: name == "" && (!t.exported || !c.quoted)}
-		if _, twice := places[name]; twice && !t.columns[i].unnamed {
-			return nil, fmt.Errorf("two columns are named %q", name)
-		}
-		if places[name] = i; sameName(c.text, id) {
-			alike = append(alike, i)
-		}
-	}
-	var exact bool
-	if t.id, exact = places[id]; !exact && len(alike) > 1 {
-		return nil, fmt.Errorf("both %q and %q could hold the ids; name one with --id", t.columns[alike[0]].name, t.columns[alike[1]].name)
-	} else if !exact {
-		t.id = alike[0]
-	}
-	root := &shape{}
-	for i := range t.columns {
-		c := &t.columns[i]
-		if c.stored = i != t.id && !c.unnamed && c.name != "_id" && c.name != "_rev" && c.name != csvrow.Extra; c.stored {
-			if err := root.add(t.keys(c.name), i); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return root, nil
-}
-
-// keys is csvrow.Keys, except that the dots in a heading such as "No." or "max. load" are only dots.
-func (t *table) keys(name string) []string {
-	keys := csvrow.Keys(name)
-	if !t.exported && slices.ContainsFunc(keys, func(key string) bool { return key == "" || key != strings.TrimSpace(key) }) {
-		return []string{name}
-	}
-	return keys
 }
 
 // tidy removes what a program or a person may have added around and inside the cells.
@@ -190,6 +91,9 @@ func (t *table) eachRow(visit func(line int, cells []cell) error) error {
 		if err := rows.next(); err != nil {
 			return unlessEOF(err)
 		}
+		if rows.line >= t.line && slices.ContainsFunc(rows.cells, func(c cell) bool { return !utf8.ValidString(c.text) }) {
+			return atLine(rows.line, notUTF8)
+		}
 		if t.tidy(rows.cells); rows.line <= t.line || slices.Equal(rows.cells, t.header) {
 			continue
 		}
@@ -216,7 +120,7 @@ func (t *table) object(dst []byte, root *shape, cells []cell, values []string) (
 			if values[i], err = t.value(column, c); err != nil {
 				return nil, err
 			}
-			nested = nested || strings.Count(values[i], "[")+strings.Count(values[i], "{") > 0
+			nested = nested || strings.IndexAny(values[i], "[{") == 0
 		} else if column.name == csvrow.Extra && i != t.id {
 			extra = c.text
 		}

@@ -66,14 +66,9 @@ func (e *Export) fetch(ctx context.Context, c *client.Client, r client.Request, 
 			}
 			if doc, err = e.rename(doc); err != nil {
 				return err
-			} else if doc == "" {
-				continue
+			} else if doc != "" {
+				lines = e.add(lines, doc)
 			}
-			if e.Count++; e.opts.Format == CSV {
-				e.cells = csvrow.Flatten(e.cells[:0], doc)
-				e.header = e.header.For(e.cells, true)
-			}
-			lines = append(append(lines, doc...), '\n')
 		}
 		if _, err := w.Write(lines); err != nil {
 			return err
@@ -81,6 +76,15 @@ func (e *Export) fetch(ctx context.Context, c *client.Client, r client.Request, 
 		e.opts.progress("Fetching", e.Count, int(page.Get("total").Int()))
 	}
 	return nil
+}
+
+// add appends the line of a document, and makes room for it in the header.
+func (e *Export) add(lines []byte, doc string) []byte {
+	if e.Count++; e.opts.Format == CSV {
+		e.cells = csvrow.Flatten(e.cells[:0], doc)
+		e.header = e.header.For(e.cells, true)
+	}
+	return append(append(lines, doc...), '\n')
 }
 
 // rename gives a document the id that it has in the file. It returns nothing for one without the prefix.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"mqttdb/internal/bytesize"
 )
@@ -52,9 +51,6 @@ func (r *rowReader) next() error {
 		text, start := string(r.text), 0
 		for i, end := range r.ends {
 			r.cells[i].text, start = text[start:end], end
-			if !utf8.ValidString(r.cells[i].text) {
-				return atLine(r.line, notUTF8)
-			}
 		}
 		if slices.ContainsFunc(r.cells, func(c cell) bool { return strings.TrimSpace(c.text) != "" }) {
 			return nil
