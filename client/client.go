@@ -18,13 +18,6 @@ import (
 	"mqttdb/mqttapi/transport"
 )
 
-const (
-	// firstAnswer is the time that a broker has to accept us, and a server to prove that it is there.
-	firstAnswer = 5 * time.Second
-	// unannounced is that time for a server of which the broker retains no connected topic.
-	unannounced = 1500 * time.Millisecond
-)
-
 // ErrNoAnswer is wrapped by the error of a request that got no reply.
 var ErrNoAnswer = errors.New("no server answers")
 
@@ -48,12 +41,12 @@ type Client struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	link      atomic.Pointer[link]
-	announced atomic.Bool   // the connected topic has a value
-	revised   chan struct{} // the rev topic has a new one
-	lost      atomic.Bool   // what Notify was last told
-	tokens    atomic.Uint64
-	waiting   sync.Map // the reply channel of each Call, by token
+	link    atomic.Pointer[link]
+	state   atomic.Value  // the payload of the connected topic
+	revised chan struct{} // the rev topic has a new one
+	lost    atomic.Bool   // what Notify was last told
+	tokens  atomic.Uint64
+	waiting sync.Map // the reply channel of each Call, by token
 }
 
 // link is the way to the server for a stretch of time. What was sent on it may be lost once it has ended.
@@ -66,7 +59,8 @@ type link struct {
 // Dial returns once the database has answered.
 func Dial(ctx context.Context, opts Options) (_ *Client, err error) {
 	opts.Timeout = cmp.Or(opts.Timeout, 30*time.Second)
-	opts.Broker.ConnectTimeout = min(opts.Timeout, firstAnswer)
+	// Finding that nobody is there should be quick, unless the user asks for much patience.
+	opts.Broker.ConnectTimeout = max(min(opts.Timeout, 5*time.Second), opts.Timeout/6)
 	opts.Broker.MinBackoff, opts.Broker.MaxBackoff = 100*time.Millisecond, 2*time.Second
 	c := &Client{opts: opts, path: "cli/" + rand.Text(), revised: make(chan struct{}, 1)}
 	if c.topics, err = transport.NewTopics(opts.Name); err != nil {
@@ -99,7 +93,7 @@ func (c *Client) Close() {
 }
 
 func (c *Client) subscribe(ctx context.Context, conn *mqttconn.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.opts.Broker.ConnectTimeout, errors.New("the broker does not confirm a subscription"))
 	defer cancel()
 	if err := conn.Subscribe(ctx, 1, c.topics.Join(transport.Res, c.path)); err != nil {
 		return err
@@ -131,7 +125,7 @@ func (c *Client) receive(d mqttconn.Delivery) {
 		default:
 		}
 	case transport.Connected:
-		c.announced.Store(true)
+		c.state.Store(string(d.Payload()))
 		if string(d.Payload()) == transport.Gone {
 			c.relink(nil, errStopped)
 		} else if !d.Retained() {
@@ -145,32 +139,38 @@ func (c *Client) receive(d mqttconn.Delivery) {
 func (c *Client) probe(ctx context.Context) error {
 	call := c.newCall(Batch())
 	defer c.waiting.Delete(call.token)
-	for {
-		if call.send(ctx, 0); call.link.cause != nil {
-			return c.failure(call.link.cause)
-		}
-		var soon, late <-chan time.Time
-		if call.link.conn != nil {
-			soon, late = time.After(min(c.opts.Timeout, unannounced)), time.After(min(c.opts.Timeout, firstAnswer))
-		}
-		for ended := false; !ended; {
-			select {
-			case <-call.replies:
-				return nil
-			case <-call.link.ended:
-				ended = true
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-soon:
-				if !c.announced.Load() {
-					return c.failure(fmt.Errorf("the broker is there, but no database named %s; start one, or check --name", c.opts.Name))
-				}
-			case <-late:
-				return c.failure(fmt.Errorf("the broker knows of %s, but it does not reply; it may be down, "+
-					"or the broker may keep this login from its req/ and res/ topics", c.opts.Name))
+	tick := time.Tick(100 * time.Millisecond)
+	call.send(ctx, 0)
+	for sent := time.Now(); call.link.cause == nil; {
+		select {
+		case <-call.replies:
+			return nil
+		case <-call.link.ended:
+			call.send(ctx, 0)
+			sent = time.Now()
+		case <-tick:
+			if cause := c.overdue(time.Since(sent)); cause != nil && call.link.conn != nil {
+				return c.failure(cause)
 			}
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
+	return c.failure(call.link.cause)
+}
+
+// overdue says why the probe has waited long enough, if it has. That depends on what the connected topic promises.
+func (c *Client) overdue(waited time.Duration) error {
+	switch state, patience := c.state.Load(), c.opts.Broker.ConnectTimeout; {
+	case state == nil && waited > patience/3:
+		return fmt.Errorf("the broker is there, but no database named %s; start one, or check --name", c.opts.Name)
+	case state == transport.NotReady && waited > c.opts.Timeout:
+		return fmt.Errorf("%s is still starting after %v (--timeout)", c.opts.Name, c.opts.Timeout)
+	case state != transport.NotReady && waited > patience:
+		return fmt.Errorf("the broker knows of %s, but it does not reply; it may be down, "+
+			"or the broker may keep this login from its req/ and res/ topics", c.opts.Name)
+	}
+	return nil
 }
 
 func (c *Client) failure(cause error) error {

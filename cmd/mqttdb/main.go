@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -94,6 +95,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.Vars{"version": "mqttdb " + buildVersion(), "dataDir": defaultDataDir()},
 		kong.Writers(stdout, stderr),
 		kong.Help(printHelp),
+		kong.KindMapper(reflect.String, kong.MapperFunc(exactString)),
 		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
@@ -114,6 +116,13 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	return command.Run(&app{line.common, stdin, stdout, stderr, log})
+}
+
+// exactString keeps the bytes of an argument. kong would replace those that are not UTF-8, and so name another id.
+func exactString(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	target.SetString(token.String())
+	return err
 }
 
 // printHelp shows the flags of serve on the first page too, as that is what a bare mqttdb runs.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -116,5 +117,13 @@ func (a *app) create(path string, fill func(io.Writer) error) error {
 			return err
 		}
 	}
-	return durable.Write(path, fill)
+	// A name of its own keeps two runs that overlap from writing into one file.
+	own := path + "." + rand.Text()[:8]
+	if err := durable.Write(own, fill); err != nil {
+		return err
+	}
+	if err := os.Rename(own, path); err != nil {
+		return errors.Join(err, os.Remove(own))
+	}
+	return durable.SyncDir(filepath.Dir(path))
 }
