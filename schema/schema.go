@@ -15,30 +15,39 @@ import (
 )
 
 // Schema is a compiled JSON Schema, of draft 2020-12 unless its $schema names another.
+// It checks one value at a time.
 type Schema struct {
 	compiled *jsonschema.Schema
 	quick    *quick
+	meter    *meter
 }
 
-const location = "mqttdb:///schema"
+const (
+	location = "mqttdb:///schema"
+	maxParts = 10_000 // the library compiles in quadratic time
+)
 
 // Compile compiles a schema that is given as normal JSON.
 func Compile(normal string) (*Schema, error) {
 	if number := outlandish(normal); number != "" {
 		return nil, fmt.Errorf("the number %.40s is too long or too large", number)
 	}
-	compiler := jsonschema.NewCompiler()
+	if strings.Count(normal, "{")+strings.Count(normal, "true")+strings.Count(normal, "false") > maxParts {
+		return nil, fmt.Errorf("it has more than %d parts", maxParts)
+	}
+	compiler, steps := jsonschema.NewCompiler(), new(meter)
+	steps.install(compiler)
 	compiler.UseLoader(noLoader{})
 	if err := compiler.AddResource(location, decode(normal)); err != nil {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(location)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		return nil, explain(invalid.Err)
+		return nil, explain(invalid.Err, withValue)
 	} else if err != nil {
 		return nil, err
 	}
-	return &Schema{compiled, newQuick(normal, compiled)}, nil
+	return &Schema{compiled, newQuick(normal, compiled), steps}, nil
 }
 
 // noLoader replaces the library's loader, which reads files.
@@ -48,40 +57,15 @@ func (noLoader) Load(string) (any, error) {
 	return nil, errors.New("a schema can only refer to its own parts")
 }
 
-// Check returns an error that names the property, unless the normal value fits the schema.
+// Check returns an error that names the property but not its value, unless the normal value fits the schema.
 func (s *Schema) Check(normal string) error {
 	if s.quick.accepts(normal) {
 		return nil
 	}
-	if number := outlandish(normal); number != "" {
-		return fmt.Errorf("the number %.40s is too long or too large to be checked", number)
+	if outlandish(normal) != "" {
+		return errors.New("a number in it is too long or too large to be checked")
 	}
-	return explain(s.compiled.Validate(decode(normal)))
-}
-
-// explain turns the library's tree of causes into one line about the first few.
-func explain(err error) error {
-	const most = 3
-	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
-	}
-	var causes []string
-	var visit func(*jsonschema.ValidationError)
-	visit = func(e *jsonschema.ValidationError) {
-		if len(e.Causes) == 0 && len(causes) < most {
-			cause := e.BasicOutput().Error.String()
-			if len(e.InstanceLocation) > 0 {
-				cause = strings.Join(e.InstanceLocation, ".") + ": " + cause
-			}
-			causes = append(causes, fmt.Sprintf("%.300s", cause))
-		}
-		for _, cause := range e.Causes {
-			visit(cause)
-		}
-	}
-	visit(invalid)
-	return errors.New(strings.Join(causes, "; "))
+	return explain(s.meter.check(s.compiled, normal), withoutValue)
 }
 
 // outlandish returns a number of the value that has, or stands for, over a thousand digits.

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -61,7 +63,7 @@ func TestQuickAcceptsNothingThatTheLibraryRefuses(t *testing.T) {
 		s, err := Compile(text)
 		for i := 0; err == nil && i < 30; i++ {
 			value := allValues.Draw(t, "value")
-			refusal := s.compiled.Validate(decode(value))
+			refusal := s.meter.check(s.compiled, value)
 			if refusal == nil {
 				fits++
 			}
@@ -87,5 +89,59 @@ func TestOutlandishNumbersAreRefused(t *testing.T) {
 	}
 	if err := s.Check(`[2,1E99999999999999999999]`); err == nil || !strings.Contains(err.Error(), "too large") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A user may have the right to extend a document and none to read it.
+func TestRefusalsQuoteNoValue(t *testing.T) {
+	for rule, c := range map[string][2]string{
+		`"pattern":"^a"`:       {`"x4711"`, `pin: does not match the pattern "^a"`},
+		`"format":"email"`:     {`"x4711"`, "pin: is no valid email"},
+		`"maximum":60`:         {`4711`, "pin: maximum is 60"},
+		`"exclusiveMinimum":0`: {`-4711e9`, "pin: exclusiveMinimum is 0"},
+		`"multipleOf":2`:       {`4711`, "pin: multipleOf is 2"},
+		`"maxLength":3`:        {`"4711"`, "pin: maxLength is 3"},
+		`"type":"string"`:      {`4711`, "pin: got number, want string"},
+	} {
+		s, err := Compile(`{"$schema":"http://json-schema.org/draft-07/schema#","properties":{"pin":{` + rule + `}}}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(s.Check(`{"pin":` + c[0] + `}`)); got != c[1] {
+			t.Errorf("%s: got %s, want %s", rule, got, c[1])
+		}
+	}
+}
+
+// The library tries each alternative on the whole subtree, so each level doubles its work.
+func TestCheckOfATreeIsBounded(t *testing.T) {
+	node := func(op string) string { return `{"properties":{"op":{"const":"` + op + `"},"arg":{"$ref":"#"}}}` }
+	tree := func(depth int) string {
+		return strings.Repeat(`{"op":"not","arg":`, depth) + `{"op":"all"}` + strings.Repeat("}", depth)
+	}
+	for _, dialect := range []string{"", `"$schema":"http://json-schema.org/draft-07/schema#",`} {
+		s, err := Compile(`{` + dialect + `"oneOf":[` + node("not") + "," + node("all") + `]}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := s.Check(tree(100)); !errors.Is(err, errTooManySteps) {
+			t.Errorf("got %v", err)
+		}
+		if err := s.Check(tree(8)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestCompileRefuses(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"allOf":[` + strings.Repeat("{},", maxParts) + `{}]}`:                    "parts",
+		`{"properties":{"a":{"items":{"type":"numbr"}}}}`:                          "properties.a.items.type: ",
+		`{"$schema":"http://json-schema.org/draft-04/schema#","items":{"type":1}}`: "items",
+		`{"pattern":"(?=a)"}`: "(?=",
+	} {
+		if _, err := Compile(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.80s: got %v, want %s", text, err, want)
+		}
 	}
 }
