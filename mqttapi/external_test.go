@@ -347,3 +347,25 @@ func TestStopsInAnyState(t *testing.T) {
 	s.awaitLog("no connection to the broker")
 	s.stop()
 }
+
+// The broker hangs up on each packet above its limit, and delivers the command that caused it again.
+func TestMessagesTooLargeForTheBrokerAreLeftOut(t *testing.T) {
+	t.Parallel()
+	padded := func(size int) string { return `{"pad":"` + strings.Repeat("x", size) + `"}` }
+	s := newServer(t, testbed.StartMosquitto(t, "max_packet_size 100000"))
+	s.store(padded(90_000), "fits/1")
+	s.store(padded(200_000), "large")
+	s.store(padded(95_000), "fits/2")
+	s.store(`{"n":0}`, "count")
+	s.start().awaitLog("topic=$db/doc/large")
+	s.expectAgreement("fits/")
+
+	s.store(padded(60_000), "half/1", "half/2")
+	s.connect().Publish("$db/req/me", `{"op":"batch","ops":[{"op":"get","id":"half/1"},{"op":"get","id":"half/2"}]}`)
+	s.awaitLog("topic=$db/res/me")
+	s.connect().Publish("$db/get/doc/large", "")
+	s.store(padded(99_000), "fits/3")
+	s.awaitReady()
+	expectCount(t, s, 0)
+	s.expectAgreement("fits/")
+}

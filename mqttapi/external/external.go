@@ -53,6 +53,7 @@ type Client struct {
 	session  atomic.Pointer[session] // the last one that was opened
 	opened   chan struct{}           // signals a new one
 	lastLoss string
+	sizes    sizes
 }
 
 // New checks the options. It does not connect yet.

@@ -49,6 +49,7 @@ func (s *session) serve(ctx context.Context) (err error) {
 		cancel()
 		helpers.Wait()
 		s.outbox.setOpen(false)
+		s.sizes.connectionEnded()
 		close(s.ended)
 	}()
 
@@ -148,7 +149,7 @@ func (s *session) send(ctx context.Context, m transport.Message) error {
 		s.log.Warn("a topic with too many levels for a broker is left out", "topic", m.Topic[:maxSlashes])
 		return nil
 	}
-	return s.conn.Publish(ctx, mqttconn.Message{Topic: m.Topic, Payload: m.Payload, QoS: 1, Retain: m.Retain})
+	return s.publish(ctx, mqttconn.Message{Topic: m.Topic, Payload: m.Payload, QoS: 1, Retain: m.Retain})
 }
 
 func (s *session) sayGoodbye(ctx context.Context) error {
