@@ -3,6 +3,7 @@ package access
 
 import (
 	"slices"
+	"strings"
 
 	"mqttdb/internal/wildcard"
 )
@@ -34,10 +35,10 @@ func (u *User) Writes(id string) bool { return u.IsAdmin() || matchesAny(u.Write
 func (u *User) ReadsView(id string) bool { return u.IsAdmin() || matchesAny(u.Views, id) }
 
 // Subscribes reports whether u may receive messages on a topic that is not the database's.
-func (u *User) Subscribes(topic string) bool { return u.IsAdmin() || matchesAny(u.Subscribe, topic) }
+func (u *User) Subscribes(topic string) bool { return u.IsAdmin() || matchesTopic(u.Subscribe, topic) }
 
 // Publishes reports whether u may send messages on a topic that is not the database's.
-func (u *User) Publishes(topic string) bool { return u.IsAdmin() || matchesAny(u.Publish, topic) }
+func (u *User) Publishes(topic string) bool { return u.IsAdmin() || matchesTopic(u.Publish, topic) }
 
 // Stamp changes when u's password does, and tells nothing about it.
 func (u *User) Stamp() string {
@@ -49,4 +50,11 @@ func (u *User) Stamp() string {
 
 func matchesAny(filters []string, name string) bool {
 	return slices.ContainsFunc(filters, func(filter string) bool { return wildcard.Match(filter, name) })
+}
+
+// matchesTopic keeps to MQTT's rule that a leading wildcard does not match a topic that begins with $.
+func matchesTopic(filters []string, topic string) bool {
+	return slices.ContainsFunc(filters, func(filter string) bool {
+		return strings.HasPrefix(filter, "$") == strings.HasPrefix(topic, "$") && wildcard.Match(filter, topic)
+	})
 }

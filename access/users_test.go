@@ -170,3 +170,14 @@ func BenchmarkLogin(b *testing.B) {
 		}
 	}
 }
+
+// Another database on the same broker has topics such as $other/doc/a.
+func TestLeadingWildcardLeavesOutDollarTopics(t *testing.T) {
+	u := &User{Read: []string{"#"}, Subscribe: []string{"#", "$open/#"}, Publish: []string{"+/set/#"}}
+	if u.Subscribes("$other/doc/a") || u.Publishes("$other/set/a") {
+		t.Error("a wildcard reaches a topic that begins with $")
+	}
+	if !u.Subscribes("$open/doc/a") || !u.Publishes("other/set/a") || !u.Reads("$id") {
+		t.Error("a rule has no effect")
+	}
+}

@@ -41,7 +41,7 @@ const MaxTopic = 65535
 const maxName = 200 // it also names a folder
 
 var (
-	ownKinds     = []string{Doc, View, Group, Error, Res, Archiver}
+	ownKinds     = []string{Doc, View, Group, Error, Res} // not Archiver: archivers also run on their own
 	commandKinds = []string{Set, Extend, Prop, Get, Query, Req}
 )
 

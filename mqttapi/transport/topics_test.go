@@ -25,7 +25,7 @@ func TestKindsAndRights(t *testing.T) {
 	}
 	user := &access.User{Name: "device", Read: []string{"read/#"}, Write: []string{"write/#"}, Views: []string{"v/1"}}
 	for subtopic, want := range map[string]string{
-		"connected": "own receive", "rev": "own receive", "archiver/a": "own", "res/device": "own",
+		"connected": "own receive", "rev": "own receive", "archiver/a": "", "res/device": "own",
 		"doc/read/a": "own receive", "doc/write/a": "own", "view/v/1": "own receive", "view/read/a": "own",
 		"group/v/1/key": "own receive", "group/v/1": "own", "group/v/1/2/key": "own",
 		"error/set/write/a": "own receive", "error/prop/read/a": "own receive", "error/set/a": "own",
