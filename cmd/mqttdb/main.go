@@ -102,7 +102,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err != nil {
 		return err
 	}
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(respell(args))
 	if answered {
 		return nil
 	} else if err != nil && strings.HasPrefix(err.Error(), "unknown flag") {

@@ -2,16 +2,22 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"mqttdb/db"
 	"mqttdb/internal/child"
 	"mqttdb/internal/testbed"
 	"mqttdb/js"
+	"mqttdb/mqttapi/transport"
+	"mqttdb/store"
 )
 
 func TestMain(m *testing.M) {
@@ -130,4 +136,53 @@ func TestLaterStartsKeepToTheFirstBroker(t *testing.T) {
 	startServing(t, joining...)
 	broker.Start()
 	testbed.Connect(t, broker.Addr).Subscribe("$db/connected").Expect("$db/connected", "2")
+}
+
+func TestFlagsAsMqttDBTookThem(t *testing.T) {
+	addr := testbed.FreeAddr(t)
+	startServing(t, "--listen", addr, "--data-dir", t.TempDir(), "-n=site", "-r", "false", "-x", "true", "--scriptTimeout", "500", "--webPort=0")
+	c := testbed.Connect(t, addr)
+	c.Publish("site/set/a", "{}")
+	c.Subscribe("site/doc/a").Next("site/doc/a")
+
+	if got := respell([]string{"get", "--retainDisable", "true", "--", "-x"}); strings.Join(got, " ") != "get --retain-disable=true -- -x" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// brokenDisk is a store whose writes fail.
+type brokenDisk struct{ store.Store }
+
+func (brokenDisk) Put(string, []byte) error { return syscall.EIO }
+
+func TestFailedWriteEndsTheServer(t *testing.T) {
+	var out output
+	a := &app{common: common{Name: "$db", DataDir: t.TempDir()}, stdout: &out, log: slog.New(slog.DiscardHandler)}
+	addr := testbed.FreeAddr(t)
+	topics, nameErr := transport.NewTopics(a.Name)
+	storage, err := store.Open(a.dir(), store.Options{})
+	if err := errors.Join(nameErr, err); err != nil {
+		t.Fatal(err)
+	}
+	database, err := db.Open(brokenDisk{storage}, db.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = database.Close(), storage.Close() })
+	ended := make(chan error, 1)
+	go func() {
+		ended <- (&serveCmd{Listen: []string{addr}, WebDisable: true}).serve(t.Context(), a, topics, database)
+	}()
+	out.await(t, "documents in")
+
+	c := testbed.Connect(t, addr).Subscribe("$db/#")
+	c.Expect("$db/connected", "2")
+	c.Paho.Publish("$db/set/a", 0, false, "{}")
+	if got := c.Next("$db/error/set/a").Payload; !strings.Contains(got, "unavailable") {
+		t.Errorf("got %s", got)
+	}
+	c.Expect("$db/connected", "0")
+	if err := <-ended; !errors.Is(err, syscall.EIO) {
+		t.Errorf("it ended with %v", err)
+	}
 }
