@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mqttdb/db"
 	"mqttdb/internal/testbed"
 )
 
@@ -241,4 +242,23 @@ func TestStopSaysGoodbyeLast(t *testing.T) {
 			t.Errorf("%d documents are stored, and %d messages came, ending in %q", stored, len(lines), lines[len(lines)-1])
 		}
 	}, testbed.Tuned)
+}
+
+// A client may take a reply as the sign that all its earlier commands have been answered.
+func TestReplyFollowsEarlierAnswers(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, nil).start()
+	c := s.connect("#")
+	c.Expect("$db/connected", "2")
+	earlier := len(live(c))
+	paused, resume := make(chan struct{}), make(chan struct{})
+	s.db.Submit(db.Request{}, func(db.Result) { close(paused); <-resume })
+	<-paused
+	c.Paho.Publish("$db/get/doc/a", 0, false, "")
+	c.Paho.Publish("$db/req/me", 0, false, `{"op":"get","id":"a"}`)
+	c.Sync()
+	close(resume)
+	c.Next("$db/doc/a")
+	c.Next("$db/res/me")
+	expectLines(t, live(c)[earlier+2:], []string{"doc/a", "res/me {…"})
 }

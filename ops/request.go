@@ -71,7 +71,7 @@ var operations = map[string]func(*request){
 }
 
 // Request runs a request of the req/ topics. settled is called as the done of db.Update is, when the
-// request may be acknowledged. reply is called once, right before that or later, on any goroutine.
+// request may be acknowledged. reply is called once, right after that or later, on any goroutine.
 func (s *Service) Request(c Call, settled func(error), reply func(Reply)) {
 	r := &request{Call: c, settled: settled, reply: reply}
 	r.service, r.done = s, r.respond
@@ -147,12 +147,12 @@ func (r *request) takeSlot() {
 }
 
 func (r *request) respond(result db.Result) {
+	r.settled(result.Err)
 	if r.repeat != nil || r.pace != atOnce && result.Err == nil {
 		go r.send(result)
 	} else {
 		r.send(result)
 	}
-	r.settled(result.Err)
 }
 
 func (r *request) send(result db.Result) {
