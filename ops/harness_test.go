@@ -2,6 +2,7 @@ package ops
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -25,10 +26,22 @@ type server struct {
 	*Service
 	t    testing.TB
 	dir  string
+	disk *disk
 	opts db.Options
 	stop func()
 	user *access.User
 	path string
+}
+
+// disk counts the reads of a store.
+type disk struct {
+	store.Store
+	scans atomic.Int64
+}
+
+func (d *disk) Scan(from, to string, visit func(string, []byte) bool) error {
+	d.scans.Add(1)
+	return d.Store.Scan(from, to, visit)
 }
 
 func start(t testing.TB, opts db.Options) *server {
@@ -44,7 +57,8 @@ func (s *server) restart() {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	database, err := db.Open(storage, s.opts)
+	s.disk = &disk{Store: storage}
+	database, err := db.Open(s.disk, s.opts)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -1,8 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,18 +89,42 @@ func (s *Service) recall(first *outcome, edits []db.Edit) db.Result {
 	}
 	result := db.Result{Rev: first.Rev, Records: make([]*db.Record, len(edits))}
 	docs := s.db.Snapshot().Docs()
+	replaced := map[uint64]*db.Record{}
 	for i, e := range edits {
 		written := first.Written[i]
 		if r := docs.Get(e.ID); e.Kind == db.Delete {
 			continue
 		} else if r != nil && r.Written == written {
 			result.Records[i] = r
-		} else if written > 0 && result.Err == nil {
-			result.Err = s.db.History(e.ID, written, func(c db.Change) bool {
-				result.Records[i] = &db.Record{ID: e.ID, Value: c.Doc, Written: written}
-				return false
-			})
+		} else if written > 0 {
+			replaced[written] = nil
 		}
 	}
+	result.Err = s.readLog(replaced)
+	for i, written := range first.Written {
+		result.Records[i] = cmp.Or(result.Records[i], replaced[written])
+	}
 	return result
+}
+
+// readLog fills in the documents that were written at those revisions. The changes of a batch share
+// one record of the log, so it reads on for a while before it looks up the next.
+func (s *Service) readLog(docs map[uint64]*db.Record) error {
+	for revs := slices.Sorted(maps.Keys(docs)); len(revs) > 0; {
+		skipped := 0
+		err := s.db.Changes(revs[0]-1, func(c db.Change) bool {
+			if c.Rev == revs[0] {
+				docs[c.Rev], revs = &db.Record{ID: c.ID, Value: c.Doc, Written: c.Rev}, revs[1:]
+			} else {
+				skipped += len(c.ID) + len(c.Doc)
+			}
+			return len(revs) > 0 && skipped < pageBytes
+		})
+		if fault.CodeOf(err) == fault.Gone {
+			revs = revs[1:]
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -176,3 +176,23 @@ func TestQuietAndDryBatches(t *testing.T) {
 	s.fails(`{"op":"batch","dryRun":true,"key":"k","ops":[]}`, "bad_request", "key")
 	s.want(`{"op":"batch","quiet":true,"ops":[`+set+`]}`, "@this", `{"ok":true,"rev":1}`)
 }
+
+// Each operation costs by the size of its document, also if it changes nothing.
+func TestBatchStopsAtTheLimitOfItsResults(t *testing.T) {
+	s := start(t, db.Options{})
+	s.ok(`{"op":"set","id":"big","doc":{"a":"` + strings.Repeat("x", 1<<20) + `"}}`)
+	s.fails(batchOf(100, `{"op":"extend","id":"big","doc":{}}`), "too_large", "ops[31]")
+}
+
+func TestRepeatedBatchReadsItsCommitOnce(t *testing.T) {
+	s := start(t, db.Options{})
+	s.ok(`{"op":"set","id":"old","doc":{}}`)
+	batch := `{"key":"k",` + strings.Replace(batchOf(500, `{"op":"set","id":"a","doc":{"n":"$"}}`)[1:], "[", `[{"op":"get","id":"old"},`, 1)
+	first := s.ok(batch).Raw
+	s.ok(`{"op":"delete","id":"old"}`)
+	before := s.disk.scans.Load()
+	s.want(batch, "@this", first)
+	if scans := s.disk.scans.Load() - before; scans > 2 {
+		t.Errorf("the log was read %d times", scans)
+	}
+}

@@ -109,13 +109,15 @@ func (t *transaction) try(tx *db.Tx) (err error) {
 
 func (t *transaction) apply(tx *db.Tx) (err error) {
 	t.records = make([]*db.Record, len(t.edits))
+	results := 0
 	for i := range t.edits {
-		if t.records[i], err = t.applyEdit(tx, &t.edits[i]); err != nil {
+		if t.records[i], err = t.applyEdit(tx, &t.edits[i]); err == nil && t.batch {
+			results += sizeOf(t.records[i : i+1])
+			err = t.checkResults(results)
+		}
+		if err != nil {
 			return t.locate(i, err)
 		}
-	}
-	if t.batch {
-		return t.checkResults()
 	}
 	return nil
 }

@@ -90,9 +90,10 @@ func (r *request) many() {
 	}
 }
 
-// checkResults fails a batch whose reply would be too large to send.
-func (t *transaction) checkResults() error {
-	if limit := max(maxResults, t.service.db.MaxDocument()+RequestSlack); sizeOf(t.records) > limit {
+// checkResults fails a batch whose reply would be too large to send. That also bounds its work,
+// since an operation that changes nothing still reads its document.
+func (t *transaction) checkResults(size int) error {
+	if limit := max(maxResults, t.service.db.MaxDocument()+RequestSlack); size > limit {
 		return fault.New(fault.TooLarge, "the documents of a batch may come to %s", bytesize.Size(limit))
 	}
 	return nil
