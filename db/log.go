@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"sync"
 	"time"
 
 	"mqttdb/internal/fault"
@@ -59,6 +60,9 @@ func (e *entry) change(commit position) Change {
 // LogStart returns the revision after which the log holds every change.
 func (d *DB) LogStart() uint64 { return d.upkeep.currentHead().Start.Rev }
 
+// blocks spares a reader that follows the log from growing a buffer for each batch.
+var blocks = sync.Pool{New: func() any { return new(block) }}
+
 // Changes yields the changes after since, oldest first, up to the current revision. yield should be
 // quick, as the log cannot shrink meanwhile. If since lies outside the log, the error is a fault.Gone.
 func (d *DB) Changes(since uint64, yield func(Change) bool) error {
@@ -66,7 +70,8 @@ func (d *DB) Changes(since uint64, yield func(Change) bool) error {
 	if since > last {
 		return fault.New(fault.Gone, "rev %d lies ahead of this database, which is at %d", since, last)
 	}
-	var b block
+	b := blocks.Get().(*block)
+	defer func() { b.err = nil; blocks.Put(b) }()
 	next, more := since+1, true
 	var err error
 	if since >= d.LogStart() && since < last {
