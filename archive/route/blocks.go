@@ -157,7 +157,10 @@ func (l *loader) connection(b *block) (archive.Connection, error) {
 
 // mappings reads the MAPPING blocks of a bridge: the filters to archive, and the destination of
 // each one that is also forwarded.
-func (l *loader) mappings(blocks []*block) (filters []string, destinations map[string]string, err error) {
+//
+// To Coreflux's bridge reference, "out" leads from source to destination and "in" back. Its storage
+// examples use "in" for the first way, but only towards the own broker.
+func (l *loader) mappings(blocks []*block, toSelf bool) (filters []string, destinations map[string]string, err error) {
 	destinations = map[string]string{}
 	listed := map[string]bool{}
 	for _, b := range blocks {
@@ -172,14 +175,16 @@ func (l *loader) mappings(blocks []*block) (filters []string, destinations map[s
 		switch {
 		case from == "":
 			return nil, nil, b.errorf("SOURCE_TOPIC is missing")
-		case direction != "in":
-			l.warn(b.place, `%s is archived but not forwarded, as its DIRECTION is not "in"`, from)
+		case direction != "out" && (direction != "in" || !toSelf):
+			l.warn(b.place, `%s is archived but not forwarded; only DIRECTION "out" always is`, from)
 		case to == "":
 			return nil, nil, b.errorf("DESTINATION_TOPIC is missing")
 		case destinations[from] != "":
 			return nil, nil, b.errorf("%s has a destination already, and can have only one", from)
 		default:
-			destinations[from] = to
+			if destinations[from] = to; direction == "in" {
+				l.warn(b.place, `DIRECTION "in" is taken to lead from %s to %s on the own broker; write "out" to confirm that`, from, to)
+			}
 		}
 		if !listed[from] {
 			filters, listed[from] = append(filters, from), true

@@ -155,7 +155,7 @@ func (l *loader) bridge(d *definition) error {
 	}
 	source, badSource := l.connection(first(blocks["SOURCE_CONFIG"]))
 	destination, badDestination := l.connection(first(blocks["DESTINATION_CONFIG"]))
-	filters, destinations, badMapping := l.mappings(blocks["MAPPING"])
+	filters, destinations, badMapping := l.mappings(blocks["MAPPING"], destination.Broker == "")
 	if err := cmp.Or(badSource, badDestination, badMapping); err != nil {
 		return err
 	}

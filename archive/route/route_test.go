@@ -28,7 +28,7 @@ DEFINE ROUTE Pumps WITH TYPE MQTT_BRIDGE
     ADD MAPPING flow
         WITH SOURCE_TOPIC "pump/+/flow"
         WITH DESTINATION_TOPIC "hall/+/flow"
-        WITH DIRECTION "in"
+        WITH DIRECTION "out"
     STORE Sheets WITH TABLE_NAME "flow"
 
 DEFINE ROUTE Sheets WITH TYPE FILE_STORAGE
@@ -48,7 +48,7 @@ DEFINE ROUTE Sheets WITH TYPE FILE_STORAGE
 const (
 	logs = "DEFINE ROUTE Logs WITH TYPE FILE_STORAGE\nADD FILE_STORAGE_CONFIG\nWITH STORAGE_DIR out\n"
 	feed = logs + "DEFINE ROUTE B WITH TYPE MQTT_BRIDGE\n"
-	inA  = "ADD MAPPING a WITH SOURCE_TOPIC a/# WITH DESTINATION_TOPIC x/# WITH DIRECTION in\n"
+	inA  = "ADD MAPPING a WITH SOURCE_TOPIC a/# WITH DESTINATION_TOPIC x/# WITH DIRECTION out\n"
 )
 
 // load reads text as if it were the file r.lot.
@@ -133,18 +133,38 @@ func TestBrokerSettings(t *testing.T) {
 }
 
 func TestSeveralMappingsAndStores(t *testing.T) {
-	got, warnings := mustLoad(t, feed+inA+`ADD MAPPING b WITH SOURCE_TOPIC b WITH DESTINATION_TOPIC y WITH DIRECTION out
+	got, warnings := mustLoad(t, feed+inA+`ADD MAPPING b WITH SOURCE_TOPIC b WITH DESTINATION_TOPIC y WITH DIRECTION both
 		ADD SOURCE_CONFIG WITH BROKER_ADDRESS h WITH CLIENT_ID c
 		STORE Logs
 		STORE Logs
 			WITH TABLE_NAME "second/table"`, 2)
-	equal(t, warnings, `r.lot:6: b is archived but not forwarded, as its DIRECTION is not "in"`)
+	equal(t, warnings, `r.lot:6: b is archived but not forwarded; only DIRECTION "out" always is`)
 	equal(t, got[0].Publish.Topics, map[string]string{"a/#": "x/#"})
 	equal(t, got[1].Publish == nil, true)
 	equal(t, got[1].Source.Topics, []string{"a/#", "b"})
 	equal(t, got[0].Source.Broker+" "+got[0].Source.ClientID+" "+got[1].Source.ClientID, "mqtt://h:1883 c c-2")
 	equal(t, got[0].Sink.(*file.Config).Table+" "+got[1].Sink.(*file.Config).Table, "B second/table")
 	equal(t, archive.Config{Archivers: got}.Validate(), nil)
+}
+
+func TestOnlyOutIsForwardedWithoutAWord(t *testing.T) {
+	for _, c := range []struct {
+		direction, destination string
+		forwarded              bool
+		warning                string
+	}{
+		{"WITH DIRECTION out", "BROKER_ADDRESS cloud", true, ""},
+		{"WITH DIRECTION in", "BROKER_ADDRESS cloud", false, "not forwarded"},
+		{"WITH DIRECTION in", "BROKER SELF", true, "from a to x on the own broker"},
+		{"WITH DIRECTION both", "BROKER SELF", false, "not forwarded"},
+		{"", "BROKER_ADDRESS cloud", false, "not forwarded"},
+	} {
+		got, warnings := mustLoad(t, feed+"ADD DESTINATION_CONFIG WITH "+c.destination+
+			"\nADD MAPPING m WITH SOURCE_TOPIC a WITH DESTINATION_TOPIC x "+c.direction+"\nSTORE Logs", 1)
+		if (got[0].Publish != nil) != c.forwarded || !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" {
+			t.Errorf("%+v: publishes to %v, and warns %q", c, got[0].Publish, warnings)
+		}
+	}
 }
 
 func TestOtherDefinitionsAreSkipped(t *testing.T) {
