@@ -104,6 +104,10 @@ func (f *fake) write2(w http.ResponseWriter, lines []string) {
 }
 
 func (f *fake) write3(w http.ResponseWriter, lines []string) {
+	if len(lines) == 0 {
+		answer(w, http.StatusBadRequest, map[string]any{"error": "incoming write was empty"})
+		return
+	}
 	var data []map[string]any
 	for _, number := range f.store(lines) {
 		data = append(data, map[string]any{"original_line": lines[number-1], "line_number": number, "error_message": "the fake objects"})
@@ -176,6 +180,27 @@ func TestWrongSettingsMakeNoDeadLetters(t *testing.T) {
 	s, _ := open(t, configure(secure.URL, home, func(c *influx.Config) { c.TLS.Insecure = true }), false)
 	write(t, s, records(`{"n":2}`))
 	expect(t, secure.stored(), "n=2")
+}
+
+func TestARefusalOfEveryRequestIsAnOutage(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity} {
+		server := startFake(t, "v2.7.11", "")
+		server.before = func(w http.ResponseWriter, _ int) bool {
+			http.Error(w, "No required SSL certificate was sent", status)
+			return true
+		}
+		server.Start()
+		s, _ := open(t, configure(server.URL, home), false)
+		batch := records(`{"n":1}`, `{"malformed":1}`, `{"n":2}`)
+		if result, err := s.Write(t.Context(), batch); !strings.Contains(fmt.Sprint(err), "SSL certificate") {
+			t.Fatalf("%d gives %v and %v", status, outcome(result), err)
+		}
+		server.mu.Lock()
+		server.before = nil
+		server.mu.Unlock()
+		expect(t, outcome(write(t, s, batch)), "1 dead")
+		expect(t, server.stored(), "n=1", "n=2")
+	}
 }
 
 func TestHalvingGetsThroughARateLimit(t *testing.T) {

@@ -71,7 +71,7 @@ func (p *part) send(ctx context.Context, to *server) error {
 	for len(p.unsent) > 0 {
 		next := p.unsent[len(p.unsent)-1]
 		err := to.write(ctx, next.zipped)
-		if err != nil && !refused(err) {
+		if err != nil && (!refused(err) || len(next.lines) == 1 && to.refusesAll(ctx, err)) {
 			return err
 		}
 		p.unsent = p.unsent[:len(p.unsent)-1]

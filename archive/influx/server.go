@@ -36,11 +36,19 @@ func newServer(c *Config) (*server, error) {
 	return s, err
 }
 
-// refused reports whether an error of write blames the lines.
+// refused reports whether an error of write may blame the lines.
 func refused(err error) bool {
-	// Version 2 also answers 400 if the request names no organisation.
-	return httpsend.Refused(err, http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity) &&
-		!strings.HasSuffix(err.Error(), "Please provide either orgID or org")
+	return httpsend.Refused(err, http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity)
+}
+
+// refusesAll reports whether a request without lines gets the same refusal, as it does for a missing
+// organisation or from a proxy. A server that objects to an empty request has other words for that.
+func (s *server) refusesAll(ctx context.Context, refusal error) bool {
+	if err := s.write(ctx, zip(nil)); err == nil || err.Error() != refusal.Error() {
+		return false
+	}
+	s.version = s.config.Version
+	return true
 }
 
 func (s *server) write(ctx context.Context, zipped []byte) error {
