@@ -80,7 +80,7 @@ func BenchmarkInflux(b *testing.B) {
 	points.URL, points.Bucket, points.Measurement = server.URL(), testbed.InfluxDatabase, "archived"
 	r, twin := backlogRig(b, &points), points
 	twin.Measurement = "prepared"
-	encoder, err := twin.New(sink.Env{Own: true, Logger: r.opts.Logger})
+	encoder, err := twin.New(sink.Env{Logger: r.opts.Logger})
 	must(b, err)
 
 	var ours, theirs []time.Duration

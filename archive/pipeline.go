@@ -55,7 +55,7 @@ func open(a Archiver, stateDir string, opts Options) (_ *pipeline, err error) {
 	p.Source.ClientID = cmp.Or(p.Source.ClientID, p.state.ClientID)
 	own := opts.DB != nil && database(opts.Name).serves(a.Source)
 	p.progress.status = Status{Name: a.Name, Connected: own}
-	if p.sink, err = a.Sink.New(sink.Env{Name: a.Name, StateDir: string(p.folder), Own: own, Logger: p.log}); err != nil {
+	if p.sink, err = a.Sink.New(sink.Env{Name: a.Name, StateDir: string(p.folder), Logger: p.log}); err != nil {
 		return nil, err
 	}
 	if p.forwarder, err = p.newForwarder(opts); err != nil {

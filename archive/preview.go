@@ -37,7 +37,7 @@ func (a Archiver) Preview(opts Options, topic string, payload []byte) (string, e
 	if reason, _ := screen(record, !record.Own && int64(len(payload)) > int64(a.MaxPayload)); reason != "" {
 		return "", errors.New(reason)
 	}
-	to, err := a.Sink.New(sink.Env{Name: a.Name, Own: record.Own, Logger: cmp.Or(opts.Logger, slog.Default())})
+	to, err := a.Sink.New(sink.Env{Name: a.Name, Logger: cmp.Or(opts.Logger, slog.Default())})
 	if err != nil {
 		return "", err
 	}

@@ -51,7 +51,7 @@ func BenchmarkAgainstLineProtocol(b *testing.B) {
 	for _, shape := range shapes {
 		b.Run(shape.name, func(b *testing.B) {
 			server := testbed.StartInflux(b)
-			s, _ := open(b, configure(server.URL()), shape.own)
+			s, _ := open(b, configure(server.URL()))
 			random := rand.New(rand.NewPCG(1, 2))
 			ways := []func([][]sink.Record) func(){
 				func(batches [][]sink.Record) func() { return func() { drain(b, s, batches) } },

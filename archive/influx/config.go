@@ -33,7 +33,7 @@ type Config struct {
 	Unmarked    string            `yaml:"unmarked"`
 	CastFailure string            `yaml:"castFailure"`
 	DedupeOn    string            `yaml:"dedupeOn"`
-	TimeKeys    []string          `yaml:"timeKeys"` // nil: at, ts and time, but none for the own database
+	TimeKeys    []string          `yaml:"timeKeys"` // nil: at, ts and time, but none for documents
 	TimeUnit    string            `yaml:"timeUnit"`
 
 	// EnvMode makes the very points that mqtt2influxdb makes, so that its series go on.

@@ -24,11 +24,12 @@ type fatalError struct{ error }
 
 var errPointSize = fmt.Errorf("point too large: its names and values have over %d bytes", maxPoint)
 
+var usualTimeKeys = []string{"at", "ts", "time"}
+
 // converter turns records into lines. One goroutine uses it at a time.
 type converter struct {
 	*Config
 	hints       map[string]Key // by name
-	timeKeys    []string
 	fixedTags   []entry
 	measurement string // escaped
 	logger      *slog.Logger
@@ -41,12 +42,8 @@ type converter struct {
 	err      error
 }
 
-func newConverter(c *Config, env sink.Env) *converter {
-	v := &converter{Config: c, hints: map[string]Key{}, timeKeys: c.TimeKeys, measurement: escapeMeasurement(c.Measurement), logger: env.Logger}
-	// In a document, a time that stays the same would make its revisions overwrite each other.
-	if c.TimeKeys == nil && !env.Own {
-		v.timeKeys = []string{"at", "ts", "time"}
-	}
+func newConverter(c *Config, logger *slog.Logger) *converter {
+	v := &converter{Config: c, hints: map[string]Key{}, measurement: escapeMeasurement(c.Measurement), logger: logger}
 	for name, hints := range c.Keys {
 		hints.Rename = strings.ToLower(hints.Rename)
 		v.hints[keyName(name)] = hints
@@ -98,7 +95,12 @@ func (v *converter) readObject(r *sink.Record, isDocument bool) {
 			return
 		}
 	}
-	when, whenIndex := "", len(v.timeKeys)
+	// In a document, a time that stays the same would make its revisions overwrite each other.
+	timeKeys := v.TimeKeys
+	if timeKeys == nil && !isDocument {
+		timeKeys = usualTimeKeys
+	}
+	when, whenIndex := "", len(timeKeys)
 	for key, value := range jsondoc.Members(object) {
 		if value == "null" {
 			continue
@@ -106,7 +108,7 @@ func (v *converter) readObject(r *sink.Record, isDocument bool) {
 		if key = unquote(key); v.DedupeOn != "" && key == v.DedupeOn {
 			v.dedupeOn = dedupeValue(value)
 		}
-		switch i := slices.Index(v.timeKeys, key); {
+		switch i := slices.Index(timeKeys, key); {
 		case isDocument && key == "_id":
 		case isDocument && key == "_rev":
 			v.addOwn("doc_rev", scalarOf(value), Key{As: AsField, Type: typeInt})
@@ -123,7 +125,7 @@ func (v *converter) readObject(r *sink.Record, isDocument bool) {
 	switch {
 	case v.err != nil || when == "":
 	case v.EnvMode && when[0] != '"':
-		v.flaw(v.CastFailure, "cast failure: a time must be RFC 3339 text", v.timeKeys[whenIndex])
+		v.flaw(v.CastFailure, "cast failure: a time must be RFC 3339 text", timeKeys[whenIndex])
 	default:
 		v.point.time, v.err = scalarOf(when).toTime(v.TimeUnit)
 	}

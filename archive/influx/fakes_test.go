@@ -149,7 +149,7 @@ func TestVersions(t *testing.T) {
 		t.Run(fmt.Sprint(c.server, " as ", c.version), func(t *testing.T) {
 			server := startFake(t, c.server, c.authorization)
 			server.Start()
-			s, _ := open(t, configure(server.URL, c.with, func(config *influx.Config) { config.Version = c.version }), false)
+			s, _ := open(t, configure(server.URL, c.with, func(config *influx.Config) { config.Version = c.version }))
 			result := write(t, s, records(`{"n":1}`, `{"malformed":1}`, `{"n":2}`, `{"n":3}`, `{"conflict":1}`))
 			expect(t, outcome(result), "1 dead", "4 dead")
 			expect(t, server.stored(), "n=1", "n=2", "n=3")
@@ -172,12 +172,12 @@ func TestWrongSettingsMakeNoDeadLetters(t *testing.T) {
 		"certificate":         configure(secure.URL, home),
 		"":                    configure(strings.Replace(secure.URL, "https", "http", 1), home), // 400, or a reset
 	} {
-		s, _ := open(t, config, false)
+		s, _ := open(t, config)
 		if _, err := s.Write(t.Context(), records(`{"n":1}`)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-	s, _ := open(t, configure(secure.URL, home, func(c *influx.Config) { c.TLS.Insecure = true }), false)
+	s, _ := open(t, configure(secure.URL, home, func(c *influx.Config) { c.TLS.Insecure = true }))
 	write(t, s, records(`{"n":2}`))
 	expect(t, secure.stored(), "n=2")
 }
@@ -190,7 +190,7 @@ func TestARefusalOfEveryRequestIsAnOutage(t *testing.T) {
 			return true
 		}
 		server.Start()
-		s, _ := open(t, configure(server.URL, home), false)
+		s, _ := open(t, configure(server.URL, home))
 		batch := records(`{"n":1}`, `{"malformed":1}`, `{"n":2}`)
 		if result, err := s.Write(t.Context(), batch); !strings.Contains(fmt.Sprint(err), "SSL certificate") {
 			t.Fatalf("%d gives %v and %v", status, outcome(result), err)
@@ -214,7 +214,7 @@ func TestHalvingGetsThroughARateLimit(t *testing.T) {
 		return true
 	}
 	server.Start()
-	s, _ := open(t, configure(server.URL, home), false)
+	s, _ := open(t, configure(server.URL, home))
 	batch := records(slices.Repeat([]string{`{"n":1}`, `{"malformed":1}`}, 8)...)
 	for range 50 {
 		result, err := s.Write(t.Context(), batch)
@@ -239,7 +239,7 @@ func TestVersionIsAskedAgainAfterAnOutage(t *testing.T) {
 		return request <= 2
 	}
 	server.Start()
-	s, _ := open(t, configure(server.URL), false)
+	s, _ := open(t, configure(server.URL))
 	batch := records(`{"n":1}`)
 	if _, err := s.Write(t.Context(), batch); err == nil {
 		t.Fatal("no error")
@@ -254,7 +254,7 @@ func TestTimeoutAndRetries(t *testing.T) {
 	server.Start()
 	defer close(release)
 	config := configure(server.URL, func(c *influx.Config) { c.Timeout, c.Retries = time.Millisecond, 7 })
-	s, _ := open(t, config, false)
+	s, _ := open(t, config)
 	if _, err := s.Write(t.Context(), records(`{"n":1}`)); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
@@ -266,7 +266,7 @@ func TestTimeoutAndRetries(t *testing.T) {
 func TestDedupeForgetsOldValues(t *testing.T) {
 	server := startFake(t, "3", "")
 	server.Start()
-	s, _ := open(t, configure(server.URL, func(c *influx.Config) { c.DedupeOn = "id" }), false)
+	s, _ := open(t, configure(server.URL, func(c *influx.Config) { c.DedupeOn = "id" }))
 	var payloads []string
 	for id := range 100_001 {
 		payloads = append(payloads, fmt.Sprintf(`{"id":%d}`, id))

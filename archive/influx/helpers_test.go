@@ -29,13 +29,13 @@ func configure(url string, options ...option) *influx.Config {
 func keys(hints map[string]influx.Key) option { return func(c *influx.Config) { c.Keys = hints } }
 
 // open returns a sink and its log.
-func open(t testing.TB, c *influx.Config, own bool) (sink.Sink, *strings.Builder) {
+func open(t testing.TB, c *influx.Config) (sink.Sink, *strings.Builder) {
 	t.Helper()
 	if err := c.Validate(); err != nil {
 		t.Fatal(err)
 	}
 	log := new(strings.Builder)
-	s, err := c.New(sink.Env{Name: "test", Own: own, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	s, err := c.New(sink.Env{Name: "test", Logger: slog.New(slog.NewTextHandler(log, nil))})
 	if err != nil {
 		t.Fatal(err)
 	}

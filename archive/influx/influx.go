@@ -37,7 +37,7 @@ func (c *Config) New(env sink.Env) (sink.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &writer{converter: newConverter(c, env), server: server, sightings: sightings}, nil
+	return &writer{converter: newConverter(c, env.Logger), server: server, sightings: sightings}, nil
 }
 
 // Open has nothing to undo: a point that is sent again replaces itself.

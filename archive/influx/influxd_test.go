@@ -41,7 +41,7 @@ func TestReportedFaults(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := open(t, configure(server.URL(), keys(c.hints), func(c *influx.Config) { c.Measurement = name }), false)
+			s, _ := open(t, configure(server.URL(), keys(c.hints), func(c *influx.Config) { c.Measurement = name }))
 			result := write(t, s, records(c.payloads...))
 			expect(t, outcome(result), c.rejects...)
 			expect(t, stored(server, name), c.want...)
@@ -52,7 +52,7 @@ func TestReportedFaults(t *testing.T) {
 	}
 	expect(t, stored(server, "shed"))
 
-	s, _ := open(t, configure(server.URL()), false)
+	s, _ := open(t, configure(server.URL()))
 	write(t, s, records(`{"ts":1767225600250,"v":1}`, `{"ts":1767225601,"v":2}`))
 	var times []string
 	for _, row := range server.Points("m") {
@@ -65,7 +65,7 @@ func TestReportedFaults(t *testing.T) {
 func TestRefusalsInALongBacklog(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartInflux(t, "max-body-size = 20000")
-	s, _ := open(t, configure(server.URL()), false)
+	s, _ := open(t, configure(server.URL()))
 	write(t, s, records(`{"n":-1}`))
 
 	payloads := make([]string, 12_000)
@@ -87,7 +87,7 @@ func TestOutageAndReplayLeaveEachPointOnce(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartInflux(t)
 	config := configure(server.URL(), func(c *influx.Config) { c.DedupeOn = "id" })
-	s, log := open(t, config, false)
+	s, log := open(t, config)
 	expect(t, outcome(write(t, s, records(`{"id":1}`))))
 
 	server.Stop()
@@ -103,7 +103,7 @@ func TestOutageAndReplayLeaveEachPointOnce(t *testing.T) {
 	expect(t, outcome(write(t, s, batch)), "1 skipped", "3 skipped")
 	expect(t, outcome(write(t, s, next)), "0 skipped")
 
-	restarted, _ := open(t, config, false)
+	restarted, _ := open(t, config)
 	write(t, restarted, next[1:])
 	expect(t, stored(server, "m"), "id=1", "id=2", "id=3", "v=0", "id=4")
 	if !strings.Contains(log.String(), "dedupeOn is missing") {
@@ -122,7 +122,7 @@ func TestFatalStopsAfterItsRecord(t *testing.T) {
 		"unmarked":    {func(c *influx.Config) { c.Unmarked = "fatal" }, `{"a":1,"f_w":1}`},
 		"strict":      {func(c *influx.Config) { c.Strict = true }, `{"f_time":1,"f_w":1}`},
 	} {
-		s, _ := open(t, configure(server.URL(), c.with, func(c *influx.Config) { c.Measurement = name }), false)
+		s, _ := open(t, configure(server.URL(), c.with, func(c *influx.Config) { c.Measurement = name }))
 		result := write(t, s, records(`{"f_n":1}`, c.bad, `{"f_n":3}`))
 		if result.Fatal == nil || result.Done != 2 {
 			t.Errorf("%s: %+v", name, result)
@@ -144,17 +144,17 @@ func TestLoginAndBucket(t *testing.T) {
 		"HTTP 404": bucket("absent"),
 		"HTTP 500": bucket("test/absent"),
 	} {
-		s, _ := open(t, configure(server.URL(), with), false)
+		s, _ := open(t, configure(server.URL(), with))
 		if _, err := s.Write(t.Context(), records(`{"v":0}`)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %s", err, want)
 		}
 	}
 
-	s, _ := open(t, configure(fmt.Sprintf("http://%s:%s@%s/", testbed.InfluxUser, testbed.InfluxPassword, server.Addr)), false)
+	s, _ := open(t, configure(fmt.Sprintf("http://%s:%s@%s/", testbed.InfluxUser, testbed.InfluxPassword, server.Addr)))
 	write(t, s, records(`{"v":1}`))
 	expect(t, stored(server, "m"), "v=1")
 
-	s, _ = open(t, configure(server.URL(), bucket("test/week")), false)
+	s, _ = open(t, configure(server.URL(), bucket("test/week")))
 	expect(t, outcome(write(t, s, records(`{"v":2}`, `{"ts":1,"v":3}`))), "1 dead")
 	if rows := server.Query("SELECT v FROM week.m"); len(rows) != 1 || rows[0]["v"] != json.Number("2") {
 		t.Errorf("in the policy: %v", rows)
@@ -182,7 +182,7 @@ func TestAwkwardTextStaysText(t *testing.T) {
 		payloads = append(payloads, string(payload))
 		want = append(want, testbed.Row{wantName("t" + text): wantTag(text), wantName(text): strings.ReplaceAll(text, "\n", `\n`), "z": "end"})
 	}
-	s, _ := open(t, configure(server.URL()), false)
+	s, _ := open(t, configure(server.URL()))
 	expect(t, outcome(write(t, s, records(payloads...))))
 	got := server.Points("m")
 	if len(got) != len(want) {

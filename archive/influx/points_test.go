@@ -42,7 +42,7 @@ func check(t *testing.T, cases []pointCase) {
 		if c.with != nil {
 			c.with(config)
 		}
-		s, log := open(t, config, c.own)
+		s, log := open(t, config)
 		got, err := s.Preview(sink.Record{Topic: cmp.Or(c.topic, "in/a"), Payload: c.payload, ID: c.id, Own: c.own, Time: time.Unix(0, 7)})
 		if err == nil && got != c.want || err != nil && !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%.200s\ngot  %.200s (%v)\nwant %.200s", c.payload, got, err, c.want)
@@ -136,8 +136,10 @@ func TestTimes(t *testing.T) {
 		{payload: `{"ts":5,"v":1}`, with: unit("ns"), want: `m v=1 5`},
 		{payload: `{"seen":3,"ts":5}`, with: timeKeys("seen"), want: `m ts=5 3000000000`},
 		{payload: `{"ts":5}`, with: timeKeys(), want: `m ts=5 7`},
-		{payload: `{"ts":5}`, own: true, want: `m ts=5 7`},
-		{payload: `{"ts":5,"v":1}`, own: true, with: timeKeys("ts"), want: `m v=1 5000000000`},
+		{payload: `{"ts":5}`, id: "a", own: true, want: `m,doc_id=a ts=5 7`},
+		{payload: `{"ts":5}`, id: "a", want: `m,doc_id=a ts=5 7`},
+		{payload: `{"ts":"1970-01-01T00:00:05Z","f_v":1}`, id: "a", with: envMode, want: `m v=1 5000000000`},
+		{payload: `{"ts":5,"v":1}`, id: "a", own: true, with: timeKeys("ts"), want: `m,doc_id=a v=1 5000000000`},
 		{payload: `{"ts":5,"f_v":1}`, with: envMode, want: `m v=1 7`, logs: "a time must be RFC 3339 text"},
 		{payload: `{"ts":"01/02/2026","v":1}`, want: `unreadable time: "01/02/2026"`},
 		{payload: `{"ts":true,"v":1}`, want: `unreadable time`},

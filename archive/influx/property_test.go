@@ -26,7 +26,7 @@ func wantName(key string) string {
 }
 
 func TestInfluxDataDecodesWhatWasMeant(t *testing.T) {
-	s, _ := open(t, configure("http://127.0.0.1"), false)
+	s, _ := open(t, configure("http://127.0.0.1"))
 	text := rapid.OneOf(rapid.StringN(1, 8, -1), rapid.StringOfN(rapid.RuneFrom([]rune("aB\\\", =#\n\r\t\x00\x7fé")), 1, 8, -1))
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_ = seed.Set("1")
@@ -58,7 +58,7 @@ func FuzzEachLineDecodes(f *testing.F) {
 	for _, seed := range []string{`{"t_a":"b\\","f":{"c":[1e5,-0.0,"\ud800"]},"at":1.5}`, `{"v":"1","w":2.5,"":{"":1},"id":[]}`} {
 		f.Add(seed)
 	}
-	s, _ := open(f, configure("http://127.0.0.1", keys(hints{"v": {Type: "float"}, "w": {Type: "int"}})), false)
+	s, _ := open(f, configure("http://127.0.0.1", keys(hints{"v": {Type: "float"}, "w": {Type: "int"}})))
 	f.Fuzz(func(t *testing.T, payload string) {
 		line, err := s.Preview(sink.Record{Payload: payload, Time: started})
 		if err != nil {

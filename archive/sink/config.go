@@ -33,8 +33,6 @@ type Env struct {
 	// StateDir is the archiver's own folder, for a manifest. It exists by the time of Open,
 	// and is empty if the archiver runs without state.
 	StateDir string
-	// Own says that the records come from the database's own change log.
-	Own bool
 	// Logger passes on each message text at most once a second, so details belong in attributes.
 	Logger *slog.Logger
 }
