@@ -62,10 +62,18 @@ func TestFilesMayBeMovedAndEditedMeanwhile(t *testing.T) {
 	a.expect(files{"old.csv": "a,_topic\n1,t\n", "a.csv": "_topic,a\nt,2\nmine,0\nt,3\n"})
 
 	must(t, os.RemoveAll(a.path("")))
-	if _, err := a.sink.Write(t.Context(), messages(`{"a":4}`)); err != nil {
-		a.publish(`{"a":4}`)
-	}
+	a.publish(`{"a":4}`)
 	a.expect(files{"a.csv": "a,_topic\n4,t\n"})
+}
+
+func TestAFolderThatIsMovedAwayGetsNoMore(t *testing.T) {
+	a := start(t, format(CSV))
+	a.publish(`{"a":1}`)
+	if err := os.Rename(a.path(""), a.path("")+".old"); err != nil {
+		t.Skip(err) // Windows moves no open folder
+	}
+	a.publish(`{"a":2}`)
+	a.expect(files{"a.csv": "a,_topic\n2,t\n"})
 }
 
 func documents(ids ...string) []sink.Record {

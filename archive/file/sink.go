@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"mqttdb/archive/manifest"
+	"mqttdb/archive/outdir"
 	"mqttdb/archive/sink"
 	"mqttdb/internal/csvrow"
 )
@@ -129,15 +130,15 @@ func (s *fileSink) listCreated() error {
 }
 
 func (s *fileSink) Write(_ context.Context, batch []sink.Record) (sink.Result, error) {
-	if !s.ready {
+	if !s.ready || outdir.Moved(s.folder.Root) {
 		if err := s.open(true); err != nil {
 			return sink.Result{}, err
 		}
 	}
 	rejects, err := s.write(batch)
 	if err != nil {
-		// Undo at once, so that no torn file waits out the outage. This also finds a folder
-		// that has been replaced. If it fails, the next Write tries again and says why.
+		// Undo at once, so that no torn file waits out the outage. If that fails, the next Write
+		// tries again and says why.
 		_ = s.open(true)
 		return sink.Result{}, err
 	}

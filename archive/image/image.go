@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"mqttdb/archive/manifest"
+	"mqttdb/archive/outdir"
 	"mqttdb/archive/sink"
 )
 
@@ -24,7 +25,7 @@ type imageSink struct {
 	uploader *uploader // nil without an upload
 
 	ledger *ledger
-	folder *folder // nil without a dir, and after a failure until the next use
+	folder *folder // nil without a dir, or while it cannot be opened
 	work   work
 }
 
@@ -76,10 +77,14 @@ func (s *imageSink) Open(checkpoint []byte) ([]byte, error) {
 	return strconv.AppendUint(nil, batch, 10), nil
 }
 
-// inFolder runs do if there is a dir. After a failure it opens that anew, as it may have been replaced.
+// inFolder runs do if there is a dir. It opens that anew if it has been moved or replaced.
 func (s *imageSink) inFolder(do func(*folder) error) (err error) {
 	if s.dir() == "" {
 		return nil
+	}
+	if s.folder != nil && outdir.Moved(s.folder.Root) {
+		_ = s.folder.Close()
+		s.folder = nil
 	}
 	if s.folder == nil {
 		limits := manifest.Limits{MaxAge: time.Duration(s.MaxAge), MaxCount: s.MaxCount}
@@ -87,11 +92,7 @@ func (s *imageSink) inFolder(do func(*folder) error) (err error) {
 			return err
 		}
 	}
-	if err = do(s.folder); err != nil {
-		_ = s.folder.Close()
-		s.folder = nil
-	}
-	return err
+	return do(s.folder)
 }
 
 func (s *imageSink) Write(ctx context.Context, batch []sink.Record) (sink.Result, error) {

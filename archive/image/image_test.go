@@ -139,15 +139,15 @@ func TestUndoTakesOnlyItsOwn(t *testing.T) {
 	expect(t, a.files(), "a.1.png", "a.2.png", "a.png")
 }
 
-func TestAFolderThatIsRemovedComesBack(t *testing.T) {
-	a, batch := start(t, pattern("a.{ext}")), []sink.Record{message(0, small(1))}
-	if err := os.RemoveAll(a.dir()); err != nil {
-		t.Skip(err)
+func TestAFolderThatIsRemovedOrMovedComesBack(t *testing.T) {
+	for _, takeAway := range []func(string) error{os.RemoveAll, func(dir string) error { return os.Rename(dir, dir+".old") }} {
+		a := start(t, pattern("a.{ext}"))
+		if err := takeAway(a.dir()); err != nil {
+			t.Skip(err) // Windows keeps an open folder
+		}
+		a.write(message(0, small(1)))
+		expect(t, a.files(), "a.png")
 	}
-	if _, err := a.Write(t.Context(), batch); err != nil {
-		a.write(batch...)
-	}
-	expect(t, a.files(), "a.png")
 }
 
 func TestArchiversShareAFolder(t *testing.T) {

@@ -32,6 +32,14 @@ func Open(dir string) (*os.Root, error) {
 	return os.OpenRoot(dir)
 }
 
+// Moved reports whether root is no longer the folder of its name. It follows one that is
+// moved away, where whoever moved it would not look for new records.
+func Moved(root *os.Root) bool {
+	opened, err := root.Stat(".")
+	named, gone := os.Stat(root.Name())
+	return err != nil || gone != nil || !os.SameFile(opened, named)
+}
+
 // Temporary returns where a file is put together. It starts with a dot, as no id or topic in a name does.
 func Temporary(name string) string {
 	dir, base := path.Split(name)
