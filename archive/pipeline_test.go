@@ -156,6 +156,21 @@ func TestDeadLettersAndCountsOutliveARestart(t *testing.T) {
 	}
 }
 
+func TestDeadLettersOutliveTheStateFile(t *testing.T) {
+	t.Parallel()
+	r := ownRig(t)
+	r.Source.Start = StartNow
+	for _, body := range numbers(2) {
+		r.start()
+		r.set("bad", body)
+		r.group.Stop()
+		must(t, os.Remove(r.path(stateFile)))
+	}
+	if letters := r.deadLetters(); len(letters) != 2 {
+		t.Errorf("the dead letters are %+v", letters)
+	}
+}
+
 func TestDeadLettersRotate(t *testing.T) {
 	t.Parallel()
 	r := ownRig(t)

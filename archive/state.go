@@ -64,6 +64,9 @@ func (l *stateLog) load() (saved state, err error) {
 	}
 	text, err := os.ReadFile(l.path(stateFile))
 	if errors.Is(err, fs.ErrNotExist) {
+		if dead, err := os.Stat(l.deadPath(0)); err == nil { // the user has removed the state to start afresh
+			saved.DeadSize = dead.Size()
+		}
 		return saved, durable.MkdirAll(string(l.folder))
 	} else if err != nil {
 		return saved, err
