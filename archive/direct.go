@@ -4,7 +4,7 @@ package archive
 // A message is acknowledged once the sink has it.
 type direct struct{ *subscriber }
 
-func (d direct) backlog(cursor) (uint64, <-chan struct{}) { return uint64(len(d.held)), d.arrived }
+func (d direct) backlog(cursor) (uint64, <-chan struct{}) { return uint64(d.held.Load()), d.arrived }
 
 // read starts the cursor again with each batch, as it is never saved.
 func (d direct) read(_ cursor, count int) (batch, error) {

@@ -156,6 +156,26 @@ func TestFullSpoolStopsAcknowledgementsAndLosesNothing(t *testing.T) {
 	}
 }
 
+func TestLargeMessagesFillTheReceiveBufferSooner(t *testing.T) {
+	t.Parallel()
+	r, _, client := mqttRig(t, "max_inflight_messages 0")
+	r.Source.SpoolMax = 4096
+	r.got.fail(errors.New("down"))
+	r.start()
+	frames := slices.Repeat([]string{strings.Repeat("x", receiveBytes/4)}, 12)
+	send(client, "in/a", frames...)
+	from := r.group.pipelines[0].source.(*spooled)
+	r.await(func(Status) bool {
+		return strings.Contains(r.log.String(), "the spool is full") && len(from.queue) >= 4
+	})
+	time.Sleep(500 * time.Millisecond) // for more to come, which none may
+	if held := len(from.queue); held != 4 {
+		t.Errorf("%d messages wait in memory", held)
+	}
+	r.got.fail(nil)
+	r.expect(frames...)
+}
+
 func TestStopSpoolsWhatHasArrived(t *testing.T) {
 	t.Parallel()
 	r, broker, client := mqttRig(t)

@@ -5,6 +5,8 @@ import "mqttdb/archive/sink"
 const (
 	// batchBytes closes a batch early, which bounds the memory that large records take.
 	batchBytes = 8 << 20
+	// receiveBytes fills the receive buffer early, to the same end.
+	receiveBytes = 16 << 20
 	// segmentBytes is the size of a spool's files.
 	segmentBytes = 16 << 20
 )

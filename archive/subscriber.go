@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mqttdb/archive/sink"
@@ -48,7 +49,9 @@ type subscriber struct {
 	memory   memory
 	resuming bool // the broker should know the session
 
-	held    chan struct{} // a token for each message that is not yet acknowledged
+	held    atomic.Int64 // messages that are not yet acknowledged
+	size    atomic.Int64 // of their payloads
+	freed   signal
 	queue   chan arrival
 	arrived signal
 	taken   []arrival
@@ -69,7 +72,8 @@ type arrival struct {
 func (p *pipeline) newSubscriber(opts Options) (s *subscriber, err error) {
 	s = &subscriber{
 		job: &p.job, database: database(opts.Name), memory: memory{retained: p.Source.Retained},
-		held: make(chan struct{}, p.Source.ReceiveBuffer), queue: make(chan arrival, p.Source.ReceiveBuffer), arrived: newSignal(),
+		queue:   make(chan arrival, p.Source.ReceiveBuffer),
+		arrived: newSignal(), freed: newSignal(),
 	}
 	s.filters = widest(s.database.filters(p.Source))
 	s.intake, s.stopIntake = context.WithCancel(context.Background())
@@ -161,27 +165,27 @@ func (s *subscriber) lost(err error) {
 func (s *subscriber) receive(message mqttconn.Delivery) {
 	s.receiving.Lock()
 	defer s.receiving.Unlock()
-	if message.Conn == s.refused || s.intake.Err() != nil || !s.reserve(message.Conn) {
+	if message.Conn == s.refused || s.intake.Err() != nil || !s.awaitRoom(message.Conn) {
 		s.refused = message.Conn
 		return
 	}
+	s.held.Add(1)
+	s.size.Add(int64(len(message.Payload())))
 	s.queue <- arrival{Delivery: message, time: time.Now().UnixNano()}
 	s.arrived.send()
 }
 
-func (s *subscriber) reserve(conn *mqttconn.Conn) bool {
-	select {
-	case s.held <- struct{}{}:
-		return true
-	default:
+func (s *subscriber) awaitRoom(conn *mqttconn.Conn) bool {
+	for s.held.Load() >= int64(cap(s.queue)) || s.size.Load() >= receiveBytes {
+		select {
+		case <-s.freed:
+		case <-conn.Done():
+			return false
+		case <-s.intake.Done():
+			return false
+		}
 	}
-	select {
-	case s.held <- struct{}{}:
-		return true
-	case <-conn.Done():
-	case <-s.intake.Done():
-	}
-	return false
+	return true
 }
 
 // stop returns once no more messages join the queue.
@@ -228,8 +232,10 @@ func (s *subscriber) acknowledge(count int) {
 			}
 		}
 		message.Ack()
-		<-s.held
+		s.held.Add(-1)
+		s.size.Add(-int64(len(message.Payload())))
 	}
+	s.freed.send()
 	clear(s.taken)
 	s.taken = s.taken[:0]
 }
