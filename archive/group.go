@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync"
 
 	"github.com/gofrs/flock"
 
 	"mqttdb/archive/sink"
 	"mqttdb/db"
-	"mqttdb/internal/durable"
 	"mqttdb/internal/mqttconn"
 )
 
@@ -105,16 +103,10 @@ func (c Config) home(opts Options) (*mqttconn.Broker, error) {
 	return nil, nil
 }
 
-func (g *Group) open(config Config, opts Options) error {
+func (g *Group) open(config Config, opts Options) (err error) {
 	if config.StateDir != "" {
-		if err := durable.MkdirAll(config.StateDir); err != nil {
+		if g.lock, err = lock(config.StateDir); err != nil {
 			return err
-		}
-		g.lock = flock.New(filepath.Join(config.StateDir, ".lock"))
-		if locked, err := g.lock.TryLock(); err != nil {
-			return err
-		} else if !locked {
-			return fmt.Errorf("the state directory %s is in use by another process; give each its own stateDir", config.StateDir)
 		}
 	}
 	for _, a := range config.Archivers {

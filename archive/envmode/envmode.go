@@ -51,7 +51,7 @@ func (v Vars) Config(strict bool, log *slog.Logger) (archive.Config, error) {
 	}
 
 	var err error
-	if config.StateDir, err = v.makeStateDir(); err != nil {
+	if config.StateDir, err = v.makeStateDir(log); err != nil {
 		log.Warn("running without a spool, so messages wait at the broker while InfluxDB is down; set M2I_STATE_DIR to a writable folder", "error", err)
 		host, _ := os.Hostname() // it only tells equal configurations apart
 		config.Archivers[0].Source.ClientID = cmp.Or(a.Source.ClientID, "mqttdb"+v.identity(host))
@@ -110,7 +110,7 @@ func (v Vars) identity(salt string) string {
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
-func (v Vars) makeStateDir() (string, error) {
+func (v Vars) makeStateDir(log *slog.Logger) (string, error) {
 	dir := v["M2I_STATE_DIR"].Value
 	if dir == "" {
 		cache, err := os.UserCacheDir()
@@ -118,6 +118,7 @@ func (v Vars) makeStateDir() (string, error) {
 			return "", err
 		}
 		dir = filepath.Join(cache, "mqttdb", Name+"-"+v.identity(""))
+		warnOfOthers(dir, log)
 	}
 	if err := durable.MkdirAll(dir); err != nil {
 		return "", err
@@ -128,4 +129,20 @@ func (v Vars) makeStateDir() (string, error) {
 	}
 	_, _ = probe.Close(), os.Remove(probe.Name()) // that it could be made is the answer
 	return dir, nil
+}
+
+// warnOfOthers names the spools that earlier settings have left beside dir. It takes over none,
+// as one may belong to another instance, and to another bucket.
+func warnOfOthers(dir string, log *slog.Logger) {
+	entries, _ := os.ReadDir(filepath.Dir(dir)) // it may not exist yet
+	for _, entry := range entries {
+		other := filepath.Join(filepath.Dir(dir), entry.Name())
+		if other == dir || !strings.HasPrefix(entry.Name(), Name+"-") {
+			continue
+		}
+		if count, _ := archive.Stranded(other, Name); count > 0 { // the faults of another folder are not ours to tell
+			log.Warn("messages received under other settings still wait; to write them with these, set M2I_STATE_DIR to their folder",
+				"messages", count, "folder", other)
+		}
+	}
 }

@@ -5,6 +5,7 @@
 package spool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -60,7 +61,7 @@ type place struct {
 // It cuts off what a crash left unfinished, and brings memory, if there is one, up to date.
 func Open(dir string, from uint64, memory Memory) (*Spool, error) {
 	s := &Spool{dir: dir, from: from}
-	if err := s.list(); err != nil {
+	if err := cmp.Or(durable.MkdirAll(dir), s.list()); err != nil {
 		return nil, err
 	}
 	if len(s.segments) > 0 {
@@ -85,9 +86,6 @@ func (s *Spool) path(first uint64) string {
 }
 
 func (s *Spool) list() error {
-	if err := durable.MkdirAll(s.dir); err != nil {
-		return err
-	}
 	files, err := os.ReadDir(s.dir)
 	if err != nil {
 		return err
@@ -106,8 +104,25 @@ func (s *Spool) list() error {
 	return nil
 }
 
-// recover reads the last segment, and opens it for appending.
-func (s *Spool) recover(memory Memory) (err error) {
+// Peek returns the End of the spool in dir, and changes nothing in it.
+func Peek(dir string) (end uint64, err error) {
+	s := &Spool{dir: dir}
+	if err = s.list(); err == nil && len(s.segments) > 0 {
+		err = s.readLast(nil)
+	}
+	return s.end, errors.Join(err, s.Close())
+}
+
+// recover readies the last segment for appending.
+func (s *Spool) recover(memory Memory) error {
+	if err := s.readLast(memory); err != nil {
+		return err
+	}
+	return errors.Join(s.file.Truncate(s.last().size), s.file.Sync())
+}
+
+// readLast opens the last segment, and finds where its whole entries end.
+func (s *Spool) readLast(memory Memory) (err error) {
 	last := &s.segments[len(s.segments)-1]
 	if s.file, err = os.OpenFile(s.path(last.first), os.O_RDWR, 0); err != nil {
 		return err
@@ -138,10 +153,7 @@ func (s *Spool) recover(memory Memory) (err error) {
 	if _, err := in.entry(); err == nil {
 		return damage(s.file, last.size, errDamaged)
 	}
-	if err := s.file.Truncate(last.size); err != nil {
-		return err
-	}
-	return s.file.Sync()
+	return nil
 }
 
 func damage(file *os.File, offset int64, err error) error {

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -26,13 +27,14 @@ type bridge struct {
 	influx  *testbed.Influx
 	client  *testbed.Client
 	envFile string
+	environ []string
 	state   string
 }
 
 // newBridge saves the variables as an editor on Windows would.
 func newBridge(t *testing.T, variables ...string) *bridge {
 	t.Parallel()
-	b := &bridge{t: t, broker: testbed.StartMosquitto(t, testbed.Tuned, "log_type all"), influx: testbed.StartInflux(t, "auth-enabled = true"), state: t.TempDir()}
+	b := &bridge{t: t, broker: testbed.StartMosquitto(t, testbed.Tuned), influx: testbed.StartInflux(t, "auth-enabled = true"), state: t.TempDir()}
 	b.client, b.envFile = testbed.Connect(t, b.broker.Addr), filepath.Join(t.TempDir(), ".env")
 	text := strings.Join(append([]string{
 		"\ufeffMQTT_SERVER=" + b.broker.Addr, "MQTT_TOPIC=in/#", "M2I_STATE_DIR=" + b.state,
@@ -48,14 +50,17 @@ func newBridge(t *testing.T, variables ...string) *bridge {
 // start runs the program under the name mqtt2influxdb, and waits until it has subscribed.
 func (b *bridge) start(flags ...string) {
 	b.t.Helper()
-	subscriptions := func() int { return strings.Count(b.broker.Log(), "Sending SUBACK") }
-	before := subscriptions()
 	cmd := testbed.Command(b.t, append(flags, "-env-files", b.envFile)...)
-	cmd.Args[0] = "/usr/bin/mqtt2influxdb"
+	cmd.Args[0], cmd.Env = "/usr/bin/mqtt2influxdb", append(cmd.Environ(), b.environ...)
 	b.Process = testbed.Start(b.t, cmd)
+	b.awaitLog("subscribed")
+}
+
+func (b *bridge) awaitLog(text string) {
+	b.t.Helper()
 	if err := b.Await(func() error {
-		if subscriptions() == before {
-			return errors.New("it has not subscribed")
+		if !strings.Contains(b.Log(), text) {
+			return errors.New("the log lacks " + text)
 		}
 		return nil
 	}); err != nil {
@@ -152,6 +157,27 @@ func TestMQTT2InfluxDBReadsESPHomeWithoutAStateDir(t *testing.T) {
 	b.client.Publish("shed/switch/pump/state", "OFF")
 	b.start()
 	b.expect("[[status:true] [temp:4.5] [pump:false]]")
+	b.stop()
+}
+
+func TestMQTT2InfluxDBNamesTheSpoolOfEarlierSettings(t *testing.T) {
+	b := newBridge(t, "M2I_STATE_DIR=")
+	b.environ = []string{"XDG_CACHE_HOME=" + b.state, "HOME=" + b.state, "INFLUX_BUCKET=misspelt"}
+	b.start()
+	b.client.Publish("in/a", `{"f_n":1}`)
+	b.awaitLog("database not found")
+	b.stop()
+
+	b.environ = b.environ[:2]
+	b.start()
+	b.stop()
+	stranded := regexp.MustCompile(`messages=1 folder=(\S+)`).FindStringSubmatch(b.Log())
+	if stranded == nil {
+		t.Fatalf("the log is %s", b.Log())
+	}
+	b.environ = []string{"M2I_STATE_DIR=" + stranded[1]}
+	b.start()
+	b.expect("[[n:1]]")
 	b.stop()
 }
 
