@@ -29,30 +29,59 @@ func (h head) checkpointed() position {
 	return position{h.Checkpoint.Rev, h.Checkpoint.Offset, h.Checkpoint.Time}
 }
 
-func (d *DB) putHead(h head) error {
-	value, err := json.Marshal(h)
+func (h head) encode() []byte {
+	value, _ := json.Marshal(h) // plain data
+	return value
+}
+
+func (k keeper) putHead(h head) error {
+	err := k.store.Put(headKey, h.encode())
 	if err == nil {
-		err = d.store.Put(headKey, value)
-	}
-	if err == nil {
-		d.upkeep.setHead(h)
+		k.upkeep.setHead(h)
 	}
 	return err
 }
 
-// load builds the state from the checkpoint and the log after it.
-func (d *DB) load() error {
-	var h head
-	var b block
-	err := d.store.Scan(headKey, headKey+"\x00", func(_ string, value []byte) bool {
+func (d *DB) readHead() (h head, err error) {
+	var unreadable error
+	err = d.store.Scan(headKey, headKey+"\x00", func(_ string, value []byte) bool {
 		if json.Unmarshal(value, &h) != nil {
-			b.err = errUnreadable
+			unreadable = errUnreadable
 		}
 		return false
 	})
-	if err != nil {
-		return err
+	if err = cmp.Or(err, unreadable); err == nil {
+		d.upkeep.setHead(h)
 	}
+	return h, err
+}
+
+func (d *DB) load() error {
+	state, err := d.read()
+	d.current.Store(state)
+	return err
+}
+
+// read returns the stored state. What looks like damage is none if another node has tidied up meanwhile.
+func (d *DB) read() (*Snapshot, error) {
+	var damage error
+	for tried := (head{}); ; {
+		h, err := d.readHead()
+		if err != nil || damage != nil && h == tried {
+			return nil, cmp.Or(err, damage)
+		}
+		state, err := d.build(h)
+		if !errors.Is(err, store.ErrDamaged) {
+			return state, err
+		}
+		tried, damage = h, err
+	}
+}
+
+// build makes the state from the checkpoint and the log after it.
+func (d *DB) build(h head) (*Snapshot, error) {
+	var b block
+	d.upkeep.since.Store(0)
 	state := newDraft(emptySnapshot())
 	state.position, state.created = h.checkpointed(), h.Checkpoint.Created
 	replay := func(value []byte) bool {
@@ -66,17 +95,17 @@ func (d *DB) load() error {
 
 	var chunks uint64
 	number := h.Checkpoint.Number
-	err = d.store.Scan(key(chunkPrefix, number), key(chunkPrefix, number, h.Checkpoint.Chunks), func(_ string, value []byte) bool {
+	err := d.store.Scan(key(chunkPrefix, number), key(chunkPrefix, number, h.Checkpoint.Chunks), func(_ string, value []byte) bool {
 		chunks++
 		return replay(value)
 	})
 	if err = cmp.Or(err, b.err); err != nil {
-		return err
+		return nil, err
 	} else if chunks != h.Checkpoint.Chunks {
-		return fmt.Errorf("%w: the checkpoint has %d of its %d parts", store.ErrDamaged, chunks, h.Checkpoint.Chunks)
+		return nil, fmt.Errorf("%w: the checkpoint has %d of its %d parts", store.ErrDamaged, chunks, h.Checkpoint.Chunks)
 	}
 
-	err = d.store.Scan(state.keyAfter(), logEnd, func(key string, value []byte) bool {
+	err = d.scanLog(state.keyAfter(), func(key string, value []byte) bool {
 		commit := positionOf(key)
 		if commit.offset != state.offset+uint64(len(value)) {
 			b.err = fmt.Errorf("%w: the log has a gap after rev %d", store.ErrDamaged, state.rev)
@@ -86,25 +115,23 @@ func (d *DB) load() error {
 		defer func() { d.upkeep.grew(len(b.data)) }()
 		return replay(value)
 	})
-	d.upkeep.setHead(h)
-	d.current.Store(state.Snapshot)
-	return cmp.Or(err, b.err)
+	return state.Snapshot, cmp.Or(err, b.err)
 }
 
 // checkpoint stores s whole, and returns the head that refers to it.
-func (d *DB) checkpoint(ctx context.Context, s *Snapshot) (head, error) {
-	h := d.upkeep.currentHead()
+func (k keeper) checkpoint(ctx context.Context, s *Snapshot) (head, error) {
+	h := k.upkeep.currentHead()
 	c := &h.Checkpoint
 	c.Rev, c.Offset, c.Time, c.Created, c.Number, c.Chunks = s.rev, s.offset, s.time, s.created, c.Number+1, 0
 	var entries, packed []byte
 	flush := func() error {
 		packed = s2.Encode(packed[:cap(packed)], entries)
-		if err := cmp.Or(ctx.Err(), d.store.Room(int64(len(packed)))); err != nil {
+		if err := cmp.Or(ctx.Err(), k.store.Room(int64(len(packed)))); err != nil {
 			return err
 		}
 		entries = entries[:0]
 		c.Chunks++
-		return d.store.Put(key(chunkPrefix, c.Number, c.Chunks-1), packed)
+		return k.store.Put(key(chunkPrefix, c.Number, c.Chunks-1), packed)
 	}
 	for name, table := range s.tables {
 		for r := range table.All() {
@@ -119,12 +146,14 @@ func (d *DB) checkpoint(ctx context.Context, s *Snapshot) (head, error) {
 }
 
 // dropOtherCheckpoints deletes the chunks of earlier checkpoints, and of one that was given up.
-func (d *DB) dropOtherCheckpoints() error {
-	c := d.upkeep.currentHead().Checkpoint
+func (k keeper) dropOtherCheckpoints() error {
+	c := k.upkeep.currentHead().Checkpoint
 	return errors.Join(
-		d.store.Delete(chunkPrefix, key(chunkPrefix, c.Number)),
-		d.store.Delete(key(chunkPrefix, c.Number, c.Chunks), headKey))
+		k.store.Delete(chunkPrefix, key(chunkPrefix, c.Number)),
+		k.store.Delete(key(chunkPrefix, c.Number, c.Chunks), headKey))
 }
+
+var errNotEmpty = errors.New("the database is not empty")
 
 // IsNew reports whether nothing has ever been stored in the database.
 func (d *DB) IsNew() bool {
@@ -135,7 +164,7 @@ func (d *DB) IsNew() bool {
 // All of them are stored or none. It must be called before anything else uses the database.
 func (d *DB) Seed(rev uint64, records iter.Seq2[string, *Record]) error {
 	if !d.IsNew() {
-		return errors.New("the database is not empty")
+		return errNotEmpty
 	}
 	state := newDraft(emptySnapshot())
 	state.rev = rev
@@ -149,17 +178,38 @@ func (d *DB) Seed(rev uint64, records iter.Seq2[string, *Record]) error {
 		}
 		state.take(step{table, before, &r})
 	}
-	h, err := d.checkpoint(context.Background(), state.Snapshot)
+	// The committer starts again, to learn what expires.
+	_ = d.Close()
+	defer d.start()
+	if err := d.storeSeed(state.Snapshot); err != nil {
+		return err
+	}
+	close(d.current.Swap(state.Snapshot).newer)
+	return nil
+}
+
+func (d *DB) storeSeed(s *Snapshot) error {
+	epoch := d.epoch()
+	if epoch == 0 {
+		return errors.New("another node of the cluster is running; stop all of them first")
+	}
+	if d.shared != nil {
+		if _, err := d.readHead(); err != nil || !d.IsNew() {
+			return cmp.Or(err, errNotEmpty)
+		}
+		s.offset = 1 // a node that has loaded the empty database finds a gap, and loads again
+	}
+	k := d.keeper(epoch)
+	h, err := k.checkpoint(context.Background(), s)
 	if err != nil {
 		return err
 	}
-	h.Start.Rev = rev
-	if err := d.putHead(h); err != nil {
-		return err
+	if h.Start.Rev, h.Start.Offset = s.rev, s.offset; d.shared == nil {
+		return k.putHead(h)
 	}
-	// The committer starts again, to learn what expires.
-	_ = d.Close()
-	close(d.current.Swap(state.Snapshot).newer)
-	d.start()
-	return nil
+	defer d.shared.Yield()
+	if err = d.shared.Append(store.Commit{Key: headKey, Value: h.encode(), To: s.tail(), Epoch: epoch}); err == nil {
+		d.upkeep.setHead(h)
+	}
+	return err
 }

@@ -28,16 +28,26 @@ type committer struct {
 func (c *committer) run() {
 	defer close(c.stopped)
 	c.expiries.reset(c.Snapshot())
+	commit := c.commit
+	if c.shared != nil {
+		commit = c.commitShared
+	}
+	_, othersWrote := c.heard()
 	var waiting []transaction
 	for closed := false; !closed; {
 		select {
 		case <-c.queue.filled:
 		case <-c.expiries.alarm():
+		case <-othersWrote:
+			c.keepUp()
 		}
 		waiting, closed = c.queue.take(waiting)
-		waiting = c.expiries.appendDue(waiting)
+		waiting = c.expiries.appendDue(waiting, c.epoch() != 0)
 		for rest := waiting; len(rest) > 0; {
-			rest = rest[c.commit(rest):]
+			rest = rest[commit(rest):]
+			if cap(c.tx.entries) > 4*groupBytes {
+				c.tx.entries, c.packed = nil, nil
+			}
 		}
 	}
 }
@@ -52,9 +62,6 @@ func (c *committer) commit(waiting []transaction) int {
 		}
 	}
 	c.announce(group)
-	if cap(c.tx.entries) > 4*groupBytes {
-		c.tx.entries, c.packed = nil, nil
-	}
 	return len(group)
 }
 
@@ -62,11 +69,12 @@ func (c *committer) runGroup(waiting []transaction, refusal error) []transaction
 	tx := &c.tx
 	clear(tx.steps)
 	clear(tx.changes)
-	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0]}
+	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), c.epoch(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0]}
 	for i := range waiting {
-		t, before := &waiting[i], tx.Rev()
+		t, before, steps := &waiting[i], tx.Rev(), len(tx.steps)
 		err := tx.Try(t.work)
 		t.result, t.changes = Result{Err: err, Rev: tx.Rev(), Changed: tx.Rev() != before}, len(tx.changes)
+		t.wrote = len(tx.steps) > steps
 		if len(tx.entries) >= groupBytes {
 			return waiting[:i+1]
 		}
@@ -82,13 +90,15 @@ func (c *committer) append() error {
 	next.time = max(c.tx.now.UnixNano(), next.time+int64(len(c.tx.changes)))
 
 	err := c.store.Room(int64(len(c.packed)))
-	if err == nil {
-		err = c.store.Put(next.logKey(), c.packed)
+	if key := next.logKey(); err == nil && c.shared == nil {
+		err = c.store.Put(key, c.packed)
+	} else if err == nil {
+		err = c.shared.Append(store.Commit{Key: key, Value: c.packed, From: c.Snapshot().tail(), To: key, Epoch: c.tx.epoch})
 	}
 	switch {
 	case err == nil:
 		if c.refusing {
-			c.opts.Logger.Info("there is room on the disk again, and writes are accepted")
+			c.opts.Logger.Info("there is room again, and writes are accepted")
 		}
 		c.refusing = false
 		c.stats.commit(time.Since(c.tx.now))
@@ -103,6 +113,8 @@ func (c *committer) append() error {
 		}
 		c.refusing = true
 		return fault.New(fault.Unavailable, "writes are refused: %w", err)
+	case c.shared != nil: // it knows what became of the commit
+		return err
 	}
 	c.failed <- fmt.Errorf("storing a write: %w", err)
 	c.broken = fault.New(fault.Unavailable, "the storage has failed")
@@ -113,7 +125,7 @@ func (c *committer) announce(group []transaction) {
 	c.announcing.Lock()
 	defer c.announcing.Unlock()
 	last, next := c.Snapshot(), c.tx.draft.Snapshot
-	if len(c.tx.entries) > 0 {
+	if next.position != last.position {
 		c.current.Store(next)
 		defer close(last.newer) // last, as its readers can wait longer than the writers
 		c.expiries.follow(c.tx.steps)

@@ -39,6 +39,7 @@ func MaxValue(maxDocument int) int { return maxDocument + 4*groupBytes }
 // DB is an open database. Its methods may be called from any goroutine.
 type DB struct {
 	store   store.Store
+	shared  store.Shared // the same, if other nodes use it too
 	opts    Options
 	current atomic.Pointer[Snapshot]
 	queue   *queue
@@ -60,6 +61,7 @@ func Open(s store.Store, opts Options) (*DB, error) {
 	opts.LogSize = cmp.Or(opts.LogSize, DefaultLogSize)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	d := &DB{store: s, opts: opts, failed: make(chan error, 1), finder: newFinder()}
+	d.shared, _ = s.(store.Shared)
 	d.upkeep.init()
 	if err := d.load(); err != nil {
 		return nil, err
@@ -108,7 +110,7 @@ type Result struct {
 // Update queues a transaction that holds about size bytes, and blocks while the queue is full.
 //
 // Transactions run one by one in the order of the calls. If work fails, nothing of it stays.
-// It may be run a second time, when the first could not be stored. done is called once,
+// It may be run again, when a run could not be stored. done is called once,
 // in the same order, after the sync. Neither may block or wait for another transaction.
 func (d *DB) Update(size int, work func(*Tx) error, done func(Result)) {
 	if !d.queue.add(transaction{work: work, done: done}, size) {

@@ -96,7 +96,7 @@ func (b *block) entries() iter.Seq[*entry] {
 }
 
 // replay takes a stored entry again.
-func (d draft) replay(e *entry) {
+func (d draft) replay(e *entry) step {
 	s := step{table: string(e.table)}
 	id := string(e.id)
 	if s.before = d.Table(s.table).Get(id); s.before != nil {
@@ -109,10 +109,11 @@ func (d draft) replay(e *entry) {
 			d.created = max(d.created, e.order-firstCreated+1)
 		}
 	case s.before == nil:
-		return
+		return s
 	case e.action == actionRenew:
 		s.after = new(*s.before)
 		s.after.Expires = e.expires
 	}
 	d.take(s)
+	return s
 }

@@ -63,11 +63,15 @@ func (e *expiries) alarm() <-chan time.Time {
 }
 
 // appendDue adds a transaction that deletes records whose time has come, if there are any.
-func (e *expiries) appendDue(waiting []transaction) []transaction {
+// In a cluster that is the leader's job, so one clock decides.
+func (e *expiries) appendDue(waiting []transaction, leading bool) []transaction {
 	if e.index.Len() == 0 {
 		return waiting
 	}
 	now := time.Now()
+	if !leading {
+		e.pausedUntil = now.Add(expiryPause)
+	}
 	var due []expiry
 	e.index.Scan(func(x expiry) bool {
 		if x.at > now.UnixMilli() || now.Before(e.pausedUntil) {
@@ -81,6 +85,9 @@ func (e *expiries) appendDue(waiting []transaction) []transaction {
 	}
 	return append(waiting, transaction{
 		work: func(tx *Tx) error {
+			if tx.epoch == 0 {
+				return nil
+			}
 			for _, x := range due {
 				// A write earlier in this group may have renewed it.
 				if r := tx.Table(x.table).Get(x.id); r != nil && r.Expires == x.at {

@@ -45,6 +45,22 @@ func positionOf(logKey string) position {
 
 func (p position) timeOf(rev uint64) time.Time { return time.Unix(0, p.time-int64(p.rev-rev)) }
 
+// scanLog visits the log from a key on. etcd counts all keys of a range for each page that
+// it returns, so a log that is known to be long is read a stretch at a time.
+func (d *DB) scanLog(from string, visit func(key string, value []byte) bool) error {
+	const stretch = 4096 // revisions
+	for more := true; ; {
+		to := logEnd
+		if end := binary.BigEndian.Uint64([]byte(from[len(logPrefix):])) + stretch; end < d.heardRev() {
+			to = key(logPrefix, end)
+		}
+		err := d.store.Scan(from, to, func(key string, value []byte) bool { more = visit(key, value); return more })
+		if from = to; err != nil || !more || to == logEnd {
+			return err
+		}
+	}
+}
+
 // Change is the creation, change or deletion of a document.
 type Change struct {
 	Rev  uint64
@@ -75,7 +91,7 @@ func (d *DB) Changes(since uint64, yield func(Change) bool) error {
 	next, more := since+1, true
 	var err error
 	if since >= d.LogStart() && since < last {
-		err = d.store.Scan(key(logPrefix, next), logEnd, func(key string, value []byte) bool {
+		err = d.scanLog(key(logPrefix, next), func(key string, value []byte) bool {
 			commit := positionOf(key)
 			if commit.rev < next || !b.load(value) {
 				return b.err == nil
@@ -112,7 +128,7 @@ func (d *DB) History(id string, from uint64, yield func(Change) bool) error {
 	var b block
 	for rev := cmp.Or(from, d.Snapshot().lastChange(id)); rev > d.LogStart(); {
 		var links []link
-		err := d.store.Scan(key(logPrefix, rev), logEnd, func(key string, value []byte) bool {
+		err := d.scanLog(key(logPrefix, rev), func(key string, value []byte) bool {
 			if b.load(value) {
 				for e := range b.entries() {
 					if e.isChange() && e.written <= rev && string(e.id) == id {

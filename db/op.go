@@ -36,6 +36,8 @@ type Op struct {
 	// IfWritten, unless empty, holds if the record was last written at one of these revisions,
 	// and UnlessWritten if it was not.
 	IfWritten, UnlessWritten []uint64
+	// Epoch, if not zero, holds while this node leads its cluster in that epoch.
+	Epoch int64
 	// TTL, if not zero, makes the record expire that much later. Otherwise Set clears
 	// the expiry, and other writes leave it.
 	TTL time.Duration

@@ -12,6 +12,7 @@ type transaction struct {
 	work    func(*Tx) error
 	done    func(Result)
 	result  Result
+	wrote   bool
 	changes int // how many changes the group has up to and including this transaction
 }
 

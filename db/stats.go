@@ -32,7 +32,7 @@ func (d *DB) Stats() Stats {
 	s := d.Snapshot()
 	return Stats{
 		Rev: s.rev, Documents: s.Docs().Len(), Bytes: s.Docs().Bytes(),
-		LogStart: start.Rev, LogBytes: s.offset - start.Offset,
+		LogStart: start.Rev, LogBytes: s.offset - min(s.offset, start.Offset),
 		Commits: d.stats.commits.Load(), CommitTime: time.Duration(d.stats.commitTime.Load()),
 	}
 }

@@ -15,6 +15,7 @@ type Tx struct {
 	draft   draft
 	db      *DB
 	now     time.Time
+	epoch   int64 // 0 unless this node leads
 	refusal error // why nothing may be written, if so
 
 	// What the transactions of this group have done so far.
@@ -51,6 +52,8 @@ func (tx *Tx) Apply(e *Edit) (*Record, error) {
 		return nil, err
 	}
 	switch {
+	case op.Epoch != 0 && op.Epoch != tx.epoch:
+		return nil, fault.New(fault.Unavailable, "this node no longer leads the cluster")
 	case op.Kind == Get || op.Kind == Delete && old == nil:
 		return old, nil
 	case op.Kind == Delete:

@@ -1,12 +1,16 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"math"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mqttdb/store"
 )
 
 const (
@@ -16,6 +20,7 @@ const (
 	// of the state, so checkpoints never write more than the log does, however large the database.
 	minCheckpointGap = 64 << 20
 	forgetAtOnce     = 1000
+	shareEvery       = time.Second
 )
 
 // upkeep is what Maintain shares with the rest.
@@ -25,12 +30,12 @@ type upkeep struct {
 
 	mu       sync.Mutex
 	head     head
-	holds    map[string]uint64
+	holds    map[string]store.Hold
 	heldBack string // the hold that kept the log longer than its limits, if any
 }
 
 func (u *upkeep) init() {
-	u.due, u.holds = make(chan struct{}, 1), map[string]uint64{}
+	u.due, u.holds = make(chan struct{}, 1), map[string]store.Hold{}
 }
 
 func (u *upkeep) grew(bytes int) {
@@ -62,29 +67,39 @@ func (u *upkeep) holder() string {
 func (d *DB) Hold(name string, rev uint64) {
 	d.upkeep.mu.Lock()
 	defer d.upkeep.mu.Unlock()
-	d.upkeep.holds[name] = rev
+	d.upkeep.holds[name] = store.Hold{Name: name, Rev: rev}
 }
 
-func (u *upkeep) oldestHold() (name string, rev uint64) {
+func (u *upkeep) oldestHold() store.Hold {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	rev = math.MaxUint64
-	for n, r := range u.holds {
-		if r < rev {
-			name, rev = n, r
+	return oldest(slices.Collect(maps.Values(u.holds)))
+}
+
+func oldest(holds []store.Hold) (first store.Hold) {
+	for _, h := range holds {
+		if h.Name != "" && (first.Name == "" || h.Rev < first.Rev) {
+			first = h
 		}
 	}
-	return name, rev
+	return first
 }
 
 // Maintain writes checkpoints and trims the log until ctx ends. Place all Holds first.
 func (d *DB) Maintain(ctx context.Context) {
 	ticker := time.NewTicker(min(upkeepEvery, max(d.opts.LogAge, time.Second)))
 	defer ticker.Stop()
+	var share <-chan time.Time
+	if d.shared != nil {
+		share = time.Tick(shareEvery)
+	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case <-share:
+			d.share()
+			continue
 		case <-ticker.C:
 		case <-d.upkeep.due:
 		}
@@ -94,85 +109,126 @@ func (d *DB) Maintain(ctx context.Context) {
 	}
 }
 
-func (d *DB) maintain(ctx context.Context) error {
-	grown := d.upkeep.since.Load()
-	s := d.Snapshot()
-	cut, err := d.findCut(s, s.offset)
+// share tells the leader of this node's holds, and learns what the leader has done.
+// If that fails, the next time will do.
+func (d *DB) share() {
+	_ = d.shared.SetHold(d.upkeep.oldestHold())
+	known := d.upkeep.currentHead()
+	if h, err := d.readHead(); err == nil && h.Checkpoint != known.Checkpoint {
+		d.upkeep.since.Store(0)
+	}
+}
+
+// keeper is the database while it does the leader's work, with a store that stops that when the epoch ends.
+type keeper struct {
+	*DB
+	store  store.Store
+	others []store.Hold // of the other nodes
+}
+
+func (d *DB) keeper(epoch int64) keeper {
+	if d.shared == nil {
+		return keeper{DB: d, store: d.store}
+	}
+	return keeper{DB: d, store: d.shared.During(epoch)}
+}
+
+func (d *DB) maintain(ctx context.Context) (err error) {
+	epoch := d.epoch()
+	if epoch == 0 {
+		return nil
+	}
+	k := d.keeper(epoch)
+	if d.shared != nil {
+		// It must go on from where the last leader has stopped.
+		_, headErr := d.readHead()
+		k.others, err = d.shared.Holds()
+		if err = cmp.Or(headErr, err, d.Do(ctx, Request{}).Err); err != nil {
+			return err
+		}
+	}
+	return k.tidy(ctx)
+}
+
+func (k keeper) tidy(ctx context.Context) error {
+	grown := k.upkeep.since.Load()
+	s := k.Snapshot()
+	cut, err := k.findCut(s, s.offset)
 	if err != nil {
 		return err
 	}
 	// The log after the checkpoint cannot go. A checkpoint frees it, if that is worth the writing.
-	blocked := cut.offset > d.upkeep.currentHead().Checkpoint.Offset
-	worthIt := grown > s.bytes() || d.tooOld(cut)
+	blocked := cut.offset > k.upkeep.currentHead().Checkpoint.Offset
+	worthIt := grown > s.bytes() || k.tooOld(cut)
 	var checkpointErr error
 	if grown > max(minCheckpointGap, s.bytes()) || blocked && worthIt {
 		var h head
-		if h, checkpointErr = d.checkpoint(ctx, s); checkpointErr == nil {
-			checkpointErr = d.putHead(h)
+		if h, checkpointErr = k.checkpoint(ctx, s); checkpointErr == nil {
+			checkpointErr = k.putHead(h)
 		}
 		if checkpointErr == nil {
-			d.upkeep.since.Add(-grown)
+			k.upkeep.since.Add(-grown)
 		}
-		checkpointErr = errors.Join(checkpointErr, d.dropOtherCheckpoints())
+		checkpointErr = errors.Join(checkpointErr, k.dropOtherCheckpoints())
 	}
 	if blocked {
-		if cut, err = d.findCut(s, d.upkeep.currentHead().Checkpoint.Offset); err != nil {
+		if cut, err = k.findCut(s, k.upkeep.currentHead().Checkpoint.Offset); err != nil {
 			return err
 		}
 	}
-	return errors.Join(checkpointErr, d.trim(ctx, cut))
+	return errors.Join(checkpointErr, k.trim(ctx, cut))
 }
 
-func (d *DB) tooOld(commit position) bool {
-	return time.Since(time.Unix(0, commit.time)) > d.opts.LogAge
+func (k keeper) tooOld(commit position) bool {
+	return time.Since(time.Unix(0, commit.time)) > k.opts.LogAge
 }
 
 // findCut returns the last commit, up to the offset limit, that the log's limits and holds let go.
-func (d *DB) findCut(s *Snapshot, limit uint64) (cut position, err error) {
-	start := d.upkeep.currentHead().Start
+func (k keeper) findCut(s *Snapshot, limit uint64) (cut position, err error) {
+	start := k.upkeep.currentHead().Start
 	cut = position{rev: start.Rev, offset: start.Offset}
-	holder, held := d.upkeep.oldestHold()
+	held := oldest(append(k.others, k.upkeep.oldestHold()))
 	heldBack := ""
 	// The range leaves out the newest commit, which the store needs.
-	err = d.store.Keys(cut.keyAfter(), s.logKey(), func(key string) bool {
+	err = k.store.Keys(cut.keyAfter(), s.logKey(), func(key string) bool {
 		commit := positionOf(key)
-		if commit.offset > limit || s.offset-cut.offset <= uint64(d.opts.LogSize) && !d.tooOld(commit) {
+		if commit.offset > limit || s.offset-cut.offset <= uint64(k.opts.LogSize) && !k.tooOld(commit) {
 			return false
 		}
-		if commit.rev > held {
-			heldBack = holder
+		if held.Name != "" && commit.rev > held.Rev {
+			heldBack = held.Name
 			return false
 		}
 		cut = commit
 		return true
 	})
-	d.upkeep.mu.Lock()
-	defer d.upkeep.mu.Unlock()
-	d.upkeep.heldBack = heldBack
+	k.upkeep.mu.Lock()
+	defer k.upkeep.mu.Unlock()
+	k.upkeep.heldBack = heldBack
 	return cut, err
 }
 
 // trim removes the log up to and including cut, and the tombstones of the deletions in that part.
-func (d *DB) trim(ctx context.Context, cut position) error {
-	h := d.upkeep.currentHead()
+func (k keeper) trim(ctx context.Context, cut position) error {
+	h := k.upkeep.currentHead()
 	if cut.offset == h.Start.Offset {
 		return nil
 	}
 	h.Start.Rev, h.Start.Offset = cut.rev, cut.offset
-	if err := d.putHead(h); err != nil {
+	if err := k.putHead(h); err != nil {
 		return err
 	}
-	if err := d.store.Delete(logPrefix, cut.keyAfter()); err != nil {
+	if err := k.store.Delete(logPrefix, cut.keyAfter()); err != nil {
 		return err
 	}
-	return errors.Join(d.forgetDeletions(ctx, Docs, cut.rev), d.forgetDeletions(ctx, Queries, cut.rev))
+	return errors.Join(k.forgetDeletions(ctx, Docs, cut.rev), k.forgetDeletions(ctx, Queries, cut.rev))
 }
 
-func (d *DB) forgetDeletions(ctx context.Context, table string, before uint64) error {
+func (k keeper) forgetDeletions(ctx context.Context, table string, before uint64) error {
 	tombstones, _ := tombstonesOf(table)
 	for more := true; more && ctx.Err() == nil; {
 		failure := make(chan error, 1)
-		d.Update(0, func(tx *Tx) error {
+		k.Update(0, func(tx *Tx) error {
 			var old []*Record
 			for r := range tx.Table(tombstones).All() {
 				if r.Written >= before || len(old) == forgetAtOnce {

@@ -43,6 +43,7 @@ var statuses = map[fault.Code]int{
 	fault.Schema:      http.StatusUnprocessableEntity,
 	fault.Script:      http.StatusUnprocessableEntity,
 	fault.Unavailable: http.StatusServiceUnavailable,
+	fault.InDoubt:     http.StatusGatewayTimeout,
 }
 
 func statusOf(code fault.Code) int { return cmp.Or(statuses[code], http.StatusBadRequest) }

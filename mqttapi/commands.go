@@ -87,7 +87,7 @@ func (a *API) request(c *transport.Command, path string) {
 // settle ends a command, on the commit goroutine, and reports whether it succeeded.
 func (a *API) settle(c *transport.Command, err error) bool {
 	code := fault.CodeOf(err)
-	refused := code == fault.Unavailable
+	refused := code == fault.Unavailable || code == fault.InDoubt
 	a.outcomes = append(a.outcomes, transport.Outcome{Command: c, Refused: refused})
 	if err != nil && (!refused || !c.Again) {
 		a.report(c, code, err)

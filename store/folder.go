@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +15,7 @@ import (
 	"mqttdb/internal/durable"
 )
 
-// Format is the version of everything in a database's folder.
+// Format is the version of everything in a database's folder, or in etcd.
 const Format = 1
 
 // Exists reports whether dir holds a database.
@@ -27,9 +28,19 @@ func formatFile(dir string) string { return filepath.Join(dir, "format") }
 
 // claim checks the format of dir, creates it if need be, and locks it against other processes.
 func claim(dir string) (*flock.Flock, error) {
-	if err := checkFormat(dir); err != nil {
+	if err := cmp.Or(checkFolderFormat(dir), checkNotNode(dir)); err != nil {
 		return nil, err
 	}
+	lock, err := lockFolder(dir)
+	if err == nil && !Exists(dir) {
+		if err := durable.WriteFile(formatFile(dir), fmt.Appendln(nil, Format)); err != nil {
+			return nil, errors.Join(err, lock.Close())
+		}
+	}
+	return lock, err
+}
+
+func lockFolder(dir string) (*flock.Flock, error) {
 	if err := durable.MkdirAll(dir); err != nil {
 		return nil, err
 	}
@@ -39,26 +50,26 @@ func claim(dir string) (*flock.Flock, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("%w: %s; stop that one, or choose another --name or --data-dir", ErrInUse, dir)
 	}
-	if !Exists(dir) {
-		if err := durable.WriteFile(formatFile(dir), fmt.Appendln(nil, Format)); err != nil {
-			return nil, errors.Join(err, lock.Close())
-		}
-	}
 	return lock, nil
 }
 
-func checkFormat(dir string) error {
+func checkFolderFormat(dir string) error {
 	text, err := os.ReadFile(formatFile(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	return CheckFormat(formatFile(dir), text)
+}
+
+// CheckFormat refuses the version in text, which was read from place, unless this program knows it.
+func CheckFormat(place string, text []byte) error {
 	switch version, err := strconv.Atoi(strings.TrimSpace(string(text))); {
 	case err != nil || version < 1:
-		return fmt.Errorf("%w: %s holds no format version", ErrDamaged, formatFile(dir))
+		return fmt.Errorf("%w: %s holds no format version", ErrDamaged, place)
 	case version > Format:
-		return fmt.Errorf("%s has format %d, and this mqttdb reads format %d; run a newer mqttdb", dir, version, Format)
+		return fmt.Errorf("%s has format %d, and this mqttdb reads format %d; run a newer mqttdb", place, version, Format)
 	}
 	return nil
 }

@@ -9,7 +9,8 @@ import (
 // Code is the stable name of a kind of failure.
 type Code string
 
-// The codes of the protocol. Only Unavailable is worth a retry of the same request.
+// The codes of the protocol. Only Unavailable is worth a retry of the same request,
+// and InDoubt, which a cluster gives for a write that may be stored, if the request has a key.
 const (
 	InvalidJSON  Code = "invalid_json"
 	NotAnObject  Code = "not_an_object"
@@ -24,6 +25,7 @@ const (
 	Schema       Code = "schema"
 	Script       Code = "script"
 	Unavailable  Code = "unavailable"
+	InDoubt      Code = "in_doubt"
 )
 
 // Error is a failure with its code.

@@ -160,7 +160,7 @@ func insist(ask Ask, request string) (outcome, []doc, error) {
 		switch err := json.Unmarshal([]byte(text), &reply); {
 		case err != nil:
 			return outcome{}, nil, fmt.Errorf("the reply to %s: %w", request, err)
-		case reply.Error == "unavailable":
+		case reply.Error == "unavailable", reply.Error == "in_doubt":
 			continue
 		case reply.Error != "":
 			return outcome{code: reply.Error}, nil, nil

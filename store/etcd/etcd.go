@@ -1,0 +1,156 @@
+// Package etcd keeps a database in etcd, and makes the nodes that share it a cluster.
+//
+// The keys of a database start with mqttdb/<name>/, and go on with one of the constants below.
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"mqttdb/internal/tlsconfig"
+	"mqttdb/store"
+)
+
+const (
+	formatKey   = "format"
+	valuePrefix = "values/" // the store's key: an envelope
+	partPrefix  = "parts/"  // that key, the envelope's stamp and a number: a piece of a large value
+	nodePrefix  = "nodes/"  // a node's name: its member record, under its lease
+	holdPrefix  = "holds/"  // a node's name: its store.Hold
+
+	livePrefix = "live/"               // what every node watches
+	tailKey    = livePrefix + "tail"   // the end of the log
+	leaderKey  = livePrefix + "leader" // a node's name, under its lease; the revision of its creation is the epoch
+	turnPrefix = livePrefix + "turn/"  // a node's name: the size of the commit that it waits to make
+)
+
+const (
+	// DefaultQuota is etcd's own.
+	DefaultQuota = 2 << 30
+	// minMaxValue is that of a single node, so that a batch has the same limit on both.
+	minMaxValue = 32 << 20
+)
+
+// Options are the settings of a Store. Endpoints, Name and Node are required.
+type Options struct {
+	Endpoints          []string // http:// or https:// URLs, which may hold a login
+	Username, Password string
+	TLS                tlsconfig.Options
+	Quota              int64 // etcd's --quota-backend-bytes, for a version that does not tell
+
+	Name     string // of the database
+	Node     string // this node's name, which no other running one may have
+	Broker   string // the kind that this node serves, if any; all nodes must agree
+	MaxValue int    // the largest value that Put and Append must take
+	Logger   *slog.Logger
+}
+
+// Store is a store.Shared, and this node's membership of its cluster.
+type Store struct {
+	opts   Options
+	log    *slog.Logger
+	client *clientv3.Client
+	prefix string
+
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	standing standing
+	watched  watched
+	usage    usage
+	progress atomic.Pointer[func() (rev, lag uint64)]
+
+	lease  clientv3.LeaseID // belongs to the heartbeat
+	ticket int64            // this node's place in the queue for a turn, or 0; belongs to Append
+	hold   *store.Hold      // as last stored; belongs to SetHold
+}
+
+var _ store.Shared = (*Store)(nil)
+
+// Open joins the cluster. It waits for etcd until ctx ends, and fails with store.ErrInUse if
+// a running node has the same name.
+func Open(ctx context.Context, opts Options) (*Store, error) {
+	opts.Quota, opts.MaxValue = cmp.Or(opts.Quota, DefaultQuota), max(opts.MaxValue, minMaxValue)
+	s := &Store{opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), prefix: "mqttdb/" + url.PathEscape(opts.Name) + "/"}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.standing.init()
+	s.watched.init()
+	stopWaiting := context.AfterFunc(ctx, s.cancel)
+	defer stopWaiting()
+	if err := s.connect(); err != nil {
+		s.cancel()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	if err := s.join(); err != nil {
+		_ = s.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	s.measure()
+	s.running.Go(s.heartbeat)
+	s.running.Go(s.watch)
+	s.running.Go(s.housekeep)
+	return s, nil
+}
+
+// checkFormat records the format of a new database, and refuses a newer one.
+func (s *Store) checkFormat() error {
+	key := s.prefix + formatKey
+	r, err := s.read(clientv3.OpGet(key))
+	if err != nil {
+		return err
+	}
+	if len(r[0].Kvs) == 0 {
+		if _, err := s.txn(absent(key), clientv3.OpPut(key, strconv.Itoa(store.Format))); err != nil {
+			return err
+		}
+		return s.checkFormat()
+	}
+	return store.CheckFormat(key+" in etcd", r[0].Kvs[0].Value)
+}
+
+// Close leaves the cluster, so that another node can lead at once.
+func (s *Store) Close() error {
+	s.cancel()
+	s.running.Wait()
+	if s.lease != 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_, _ = s.client.Revoke(ctx, s.lease) // otherwise it runs out
+	}
+	s.standing.endTerm()
+	if err := s.client.Close(); err != nil {
+		return fmt.Errorf("closing the connection to etcd: %w", err)
+	}
+	return nil
+}
+
+// MaxValue implements store.Store.
+func (s *Store) MaxValue() int { return s.opts.MaxValue }
+
+// pause reports whether the store has stayed open for that long, or until wake.
+func (s *Store) pause(d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-s.ctx.Done():
+	}
+	return s.ctx.Err() == nil
+}
+
+// signal wakes the reader of a channel with room for one, unless that is due already.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
