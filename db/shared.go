@@ -128,7 +128,7 @@ func (c *committer) catchUp() error {
 	switch own := c.Snapshot().tail(); {
 	case err != nil || tail == own:
 	case tail > own:
-		err = c.reload()
+		err = c.reload(tail)
 	default:
 		err = fmt.Errorf("%w: the cluster has lost changes that this node has seen, as after a restore", store.ErrDamaged)
 	}
@@ -170,11 +170,13 @@ func (c *committer) announceOthers() {
 
 // reload goes straight to the stored state, when the log no longer leads there.
 // Observers are told of each document that differs, once.
-func (c *committer) reload() error {
+func (c *committer) reload(tail string) error {
 	c.opts.Logger.Warn("the change log does not reach back to this node's state; loading the database again", "rev", c.Snapshot().rev)
 	stored, err := c.read()
 	if err != nil {
 		return err
+	} else if stored.tail() < tail {
+		return fmt.Errorf("%w: the log ends at rev %d, before its newest commit", store.ErrDamaged, stored.rev)
 	}
 	c.runGroup(nil, nil)
 	tx := &c.tx

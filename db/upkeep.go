@@ -91,6 +91,7 @@ func (d *DB) Maintain(ctx context.Context) {
 	defer ticker.Stop()
 	var share <-chan time.Time
 	if d.shared != nil {
+		d.share()
 		share = time.Tick(shareEvery)
 	}
 	for {

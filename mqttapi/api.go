@@ -73,14 +73,33 @@ func Start(opts Options) (*API, error) {
 		a.stopObserving()
 		return nil, err
 	}
-	go func() {
-		select {
-		case <-opts.Views.Ready():
-			a.Retain(transport.Connected, transport.Ready)
-		case <-a.ctx.Done():
-		}
-	}()
+	go a.keepConnected()
 	return a, nil
+}
+
+// keepConnected says 2 once the views are built, and 1 for as long as the node of a cluster has no quorum.
+func (a *API) keepConnected() {
+	changed, said := a.opts.Views.Ready(), transport.NotReady
+	for first := true; ; first = false {
+		select {
+		case <-changed:
+		case <-a.ctx.Done():
+			return
+		}
+		var ready bool
+		if ready, changed = a.opts.DB.Reachable(); ready && !first {
+			ready = a.opts.DB.Do(a.ctx, db.Request{}).Err == nil // takes in what it has missed
+			a.opts.Views.CatchUp(a.ctx)
+		}
+		state := transport.NotReady
+		if ready {
+			state = transport.Ready
+		}
+		if state != said && a.ctx.Err() == nil {
+			said = state
+			a.Retain(transport.Connected, state)
+		}
+	}
 }
 
 // Retain keeps a payload retained on a topic under the instance name, such as "archiver/history".

@@ -148,6 +148,9 @@ func (r *request) takeSlot() {
 
 func (r *request) respond(result db.Result) {
 	r.settled(result.Err)
+	if r.op == "status" && r.invalid == nil {
+		result.Err = nil // a node without a quorum can still say so
+	}
 	if r.repeat != nil || r.pace != atOnce && result.Err == nil {
 		go r.send(result)
 	} else {

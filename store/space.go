@@ -31,7 +31,7 @@ func (b *Badger) Room(bytes int64) error {
 func (b *Badger) need(bytes int64) error {
 	free, err := Free(filepath.Dir(b.dir))
 	if err == nil && free < bytes {
-		err = fmt.Errorf("%w: %s free, %s needed", ErrNoRoom, bytesize.Size(free), bytesize.Size(bytes))
+		err = fmt.Errorf("%w: %s free on the disk, %s needed", ErrNoRoom, bytesize.Size(free), bytesize.Size(bytes))
 	}
 	return err
 }

@@ -9,8 +9,8 @@ import (
 )
 
 var (
-	// ErrNoRoom says that nothing was written because the disk is nearly full.
-	ErrNoRoom = errors.New("the disk is nearly full")
+	// ErrNoRoom says that nothing was written because the disk, or etcd, is nearly full.
+	ErrNoRoom = errors.New("the storage is nearly full")
 	// ErrInUse says that another process has the database open.
 	ErrInUse = errors.New("the database is in use by another process")
 	// ErrDamaged says that stored data is missing or altered.

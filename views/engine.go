@@ -32,6 +32,7 @@ type Options struct {
 	Workers       int           // how many scripts goja runs at once; one for each core by default
 	ScriptTimeout time.Duration // for one run of one view
 	ScriptMemory  int64         // bytes, for one worker
+	Node          string        // this one's name, in a cluster
 	Logger        *slog.Logger
 }
 
@@ -122,7 +123,7 @@ func (e *Engine) define(s *db.Snapshot, q *db.Record, ready func()) {
 	defer e.mu.Unlock()
 	v := e.views[q.ID]
 	if v == nil {
-		v = newView(e, s, q)
+		v = newView(e, s, q, ready == nil)
 		e.views[q.ID] = v
 	}
 	ctx, cancel := context.WithCancel(e.ctx)
@@ -132,6 +133,8 @@ func (e *Engine) define(s *db.Snapshot, q *db.Record, ready func()) {
 }
 
 func (e *Engine) drop(v *view) {
+	v.numbers.Lock()
+	defer v.numbers.Unlock()
 	v.publishGroups(nil, true)
 	v.publish("")
 	e.mu.Lock()
@@ -188,7 +191,7 @@ func (e *Engine) close() {
 	close(e.hurry)
 	ctx, cancel := context.WithTimeout(e.ctx, closeTime)
 	defer cancel()
-	_ = e.await(ctx, e.caughtUp)
+	_ = e.await(ctx, func() bool { return e.caughtUp(e.db.Snapshot().Rev()) })
 	e.cancel()
 	<-e.managed
 	var resting sync.WaitGroup // together, so that they share a commit
@@ -202,13 +205,12 @@ func (e *Engine) close() {
 	e.scripts.Close()
 }
 
-// caughtUp reports whether all views are current, but for those that have run away. It needs e.mu.
-func (e *Engine) caughtUp() bool {
-	s := e.db.Snapshot()
-	queries := s.Table(db.Queries)
+// caughtUp reports whether all views have reached rev, but for those that have run away. It needs e.mu.
+func (e *Engine) caughtUp(rev uint64) bool {
+	queries := e.db.Snapshot().Table(db.Queries)
 	for q := range queries.All() {
 		v := e.views[q.ID]
-		if v == nil || v.query != q || v.seen < s.Rev() && (v.status.Error == nil || !v.status.Error.Runaway()) {
+		if v == nil || v.query != q || v.seen < rev && (v.status.Error == nil || !v.status.Error.Runaway()) {
 			return false
 		}
 	}

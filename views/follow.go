@@ -59,7 +59,9 @@ func (f *follower) restart(ctx context.Context) {
 	switch {
 	case s.Table(db.Queries).Get(f.id) != f.record:
 	case f.runaway != "":
+		f.numbers.Lock()
 		f.publish(f.errorPayload(f.runaway))
+		f.numbers.Unlock()
 		f.report(s, &sandbox.Error{Kind: sandbox.TimeOut, Message: strings.TrimPrefix(f.runaway, (&sandbox.Error{}).Error())})
 	default:
 		const perDocument = 10 * time.Microsecond
@@ -100,9 +102,9 @@ func (f *follower) wait(ctx context.Context, s *db.Snapshot, due time.Time, want
 		f.setBehind(false)
 	}
 	var alarm <-chan time.Time
-	resting := (!f.exact || f.unsaved) && (!wanted || f.quietAt.Before(due))
-	if resting {
-		due = f.quietAt
+	quietAt, resting := f.restDue()
+	if resting = resting && (!wanted || quietAt.Before(due)); resting {
+		due = quietAt
 	}
 	if wanted || resting {
 		f.timer.Reset(time.Until(due))
@@ -233,6 +235,8 @@ func (f *follower) setBehind(behind bool) {
 
 // report notes that what is showing is right for s.
 func (f *follower) report(s *db.Snapshot, failure *sandbox.Error) {
+	f.numbers.Lock()
+	defer f.numbers.Unlock()
 	status := Status{Rev: f.rev, Bytes: len(f.payload), BuildTime: f.build, Tier: Fast, Limitation: f.index.limitation(), Error: failure}
 	if p := f.index.program; p != nil && p.UsedWorker() {
 		status.Tier = Goja

@@ -28,13 +28,50 @@ type mark struct {
 	// Runaway is the error of a script that had to be stopped. A restart shows it without waiting for that again.
 	Runaway string        `json:"runaway,omitempty"`
 	Build   time.Duration `json:"build,omitempty"` // how long the first run took
+	// Nodes has the marks of a cluster. Its nodes publish at their own pace, so each counts for itself.
+	Nodes map[string]mark `json:"nodes,omitempty"`
 }
 
-func readMark(s *db.Snapshot, id string) mark {
+func readMark(marks db.Table, id string) mark {
 	m := mark{Rev: -1}
-	if r := s.Table(Table).Get(id); r != nil {
+	if r := marks.Get(id); r != nil {
 		_ = json.Unmarshal([]byte(r.Value), &m) // we wrote it, and the store has checked it
 	}
+	return m
+}
+
+// highest returns a mark from which no _rev that m knows of can be repeated or undercut.
+func (m mark) highest() mark {
+	top := m
+	for _, node := range m.Nodes {
+		if node.Rev > top.Rev {
+			top = node
+		} else if node.Rev == top.Rev && node.Digest != top.Digest {
+			top.Digest = 0
+		}
+	}
+	top.Nodes = nil
+	return top
+}
+
+// of returns where a node goes on from. A view that is new to all has no past on its broker.
+func (m mark) of(node string, isNew bool) mark {
+	if own, found := m.Nodes[node]; found {
+		return own
+	} else if isNew {
+		m.Nodes = nil
+	}
+	return m.highest()
+}
+
+// with returns m with a new mark for a node, or for a database that has none.
+func (m mark) with(node string, own mark) mark {
+	if node == "" {
+		return own
+	} else if m.Nodes == nil {
+		m.Nodes = map[string]mark{}
+	}
+	m.Nodes[node] = own
 	return m
 }
 
@@ -45,14 +82,14 @@ func (m mark) encode() []byte {
 
 // store writes m and waits for the sync. It does nothing if the view has been deleted, even if
 // one of its name has been made since: order is that of its query.
-func (m mark) store(d *db.DB, id string, order uint64) error {
-	edit, err := d.Prepare(db.Op{Kind: db.Set, Table: Table, ID: id, Payload: m.encode()})
-	if err != nil {
-		return err
-	}
+func (m mark) store(d *db.DB, node, id string, order uint64) error {
 	stored := make(chan error, 1)
-	d.Update(edit.Size(), func(tx *db.Tx) (err error) {
-		if q := tx.Table(db.Queries).Get(id); q != nil && q.Order == order {
+	d.Update(0, func(tx *db.Tx) error {
+		if q := tx.Table(db.Queries).Get(id); q == nil || q.Order != order {
+			return nil
+		}
+		edit, err := d.Prepare(db.Op{Kind: db.Set, Table: Table, ID: id, Payload: readMark(tx.Table(Table), id).with(node, m).encode()})
+		if err == nil {
 			_, err = tx.Apply(&edit)
 		}
 		return err

@@ -3,6 +3,7 @@ package views
 import (
 	"log/slog"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -21,6 +22,7 @@ type view struct {
 	log      *slog.Logger
 	logLimit *rate.Limiter
 
+	numbers  sync.Mutex // guards these against Overtake, and is taken before engine.mu
 	rev      int64
 	result   string // the last one, unless an error has followed
 	digest   uint64 // stands for result after a restart
@@ -42,9 +44,9 @@ type view struct {
 	status  Status
 }
 
-func newView(e *Engine, s *db.Snapshot, q *db.Record) *view {
+func newView(e *Engine, s *db.Snapshot, q *db.Record, isNew bool) *view {
 	const linesPerSecond, burst = 5, 50
-	m := readMark(s, q.ID)
+	m := readMark(s.Table(Table), q.ID).of(e.opts.Node, isNew)
 	return &view{
 		engine: e, id: q.ID, order: q.Order, log: e.opts.Logger.With("view", q.ID), logLimit: rate.NewLimiter(linesPerSecond, burst),
 		rev: m.Rev, digest: m.Digest, runaway: m.Runaway, build: m.Build, exact: true, groups: map[string]string{},
@@ -53,6 +55,8 @@ func newView(e *Engine, s *db.Snapshot, q *db.Record) *view {
 
 // succeed publishes a result, unless it equals the one that is showing. It returns the bytes sent.
 func (v *view) succeed(result sandbox.Result) int {
+	v.numbers.Lock()
+	defer v.numbers.Unlock()
 	var same bool
 	if v.result != "" {
 		// Both are spelt as JavaScript does, so only the order of keys can differ between equals.
@@ -78,6 +82,8 @@ func (v *view) succeed(result sandbox.Result) int {
 
 // fail publishes an error, unless it is the one that is showing. It returns the bytes sent.
 func (v *view) fail(failure *sandbox.Error) int {
+	v.numbers.Lock()
+	defer v.numbers.Unlock()
 	payload := v.errorPayload(failure.Error())
 	if payload == v.payload {
 		return 0
@@ -149,9 +155,18 @@ func (v *view) cover(spare int64) {
 
 // rest stores what was last published, and so gives up the reserve.
 func (v *view) rest() {
+	v.numbers.Lock()
+	defer v.numbers.Unlock()
 	if !v.exact || v.unsaved {
 		v.save(v.mark(), true)
 	}
+}
+
+// restDue returns when to rest, and whether there is a reason to.
+func (v *view) restDue() (at time.Time, wanted bool) {
+	v.numbers.Lock()
+	defer v.numbers.Unlock()
+	return v.quietAt, !v.exact || v.unsaved
 }
 
 func (v *view) mark() mark {
@@ -163,8 +178,13 @@ func (v *view) mark() mark {
 }
 
 // save carries on if the disk is full. A stale view would be worse than a _rev that a kill might repeat.
+// It waits for a lost quorum, though: until that is back, the documents are stale too.
 func (v *view) save(m mark, exact bool) {
-	err := m.store(v.engine.db, v.id, v.order)
+	e := v.engine
+	err := m.store(e.db, e.opts.Node, v.id, v.order)
+	for isCutOff(err) && e.awaitQuorum() {
+		err = m.store(e.db, e.opts.Node, v.id, v.order)
+	}
 	if err != nil && !v.unsaved {
 		v.log.Warn("the _rev of a view could not be stored, and may go back after a crash", "reason", err)
 	}

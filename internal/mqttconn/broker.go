@@ -116,6 +116,8 @@ func (b *Broker) dial(ctx context.Context) (net.Conn, error) {
 
 // Hooks are the callbacks of Stay. Each may be nil.
 type Hooks struct {
+	// Before is called before each attempt, and may hold it up until the context of Stay ends.
+	Before func()
 	// Receive is as for Connect.
 	Receive func(Delivery)
 	// Serve is called with each new connection, to subscribe and to use it. An error drops the
@@ -129,6 +131,11 @@ type Hooks struct {
 // It then waits for Serve to return and closes the connection.
 func (b *Broker) Stay(ctx context.Context, hooks Hooks) {
 	for wait := b.opts.MinBackoff; ; wait = min(2*wait, b.opts.MaxBackoff) {
+		if hooks.Before != nil {
+			if hooks.Before(); ctx.Err() != nil {
+				return
+			}
+		}
 		conn, err := b.Connect(ctx, hooks.Receive)
 		if err == nil {
 			began := time.Now()

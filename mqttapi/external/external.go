@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -27,10 +28,11 @@ import (
 type Options struct {
 	// Broker says where and how to connect. The session and the will are the Client's affair.
 	// The client id is made from the instance name unless it is given.
-	Broker mqttconn.Options
-	Topics transport.Topics
-	DB     *db.DB
-	Logger *slog.Logger
+	Broker  mqttconn.Options
+	Topics  transport.Topics
+	DB      *db.DB
+	Cluster Cluster // nil on a single node
+	Logger  *slog.Logger
 }
 
 // Client is a transport.Transport that stays connected to one broker.
@@ -41,6 +43,7 @@ type Client struct {
 	db        *db.DB
 	log       *slog.Logger
 	handler   transport.Handler
+	cluster   Cluster
 
 	ready    context.Context // ends once the database has its views
 	setReady context.CancelFunc
@@ -52,14 +55,19 @@ type Client struct {
 	handling sync.Mutex              // held during Handle
 	session  atomic.Pointer[session] // the last one that was opened
 	opened   chan struct{}           // signals a new one
-	lastLoss string
 	sizes    sizes
+
+	// These belong to the goroutine that connects.
+	lastLoss   string
+	office     office
+	lastServed time.Time
 }
 
 // New checks the options. It does not connect yet.
 func New(opts Options) (*Client, error) {
 	c := &Client{
 		topics: opts.Topics, connected: opts.Topics.Of(transport.Connected),
+		cluster: opts.Cluster, office: office{term: context.Background()},
 		db: opts.DB, log: opts.Logger, stopped: make(chan struct{}), opened: make(chan struct{}, 1),
 	}
 	settings := opts.Broker
@@ -106,6 +114,7 @@ func (c *Client) Start(handler transport.Handler) error {
 	go func() {
 		defer close(c.stopped)
 		c.broker.Stay(ctx, mqttconn.Hooks{
+			Before:  func() { c.awaitOffice(ctx) },
 			Receive: c.receive,
 			Serve:   func(conn *mqttconn.Conn) error { return newSession(c, conn).serve(ctx) },
 			Lost:    c.lost,
@@ -128,7 +137,7 @@ func (c *Client) receive(d mqttconn.Delivery) {
 }
 
 func (c *Client) lost(err error) {
-	if err.Error() != c.lastLoss {
+	if err.Error() != c.lastLoss && !errors.Is(err, errDeposed) {
 		c.lastLoss = err.Error()
 		c.log.Warn("no connection to the broker; trying again", "reason", err)
 	}

@@ -40,7 +40,7 @@ func (s *session) receive(d mqttconn.Delivery) {
 		return
 	}
 	if d.Qos() == 0 {
-		s.handler.Handle(&transport.Command{Topic: d.Topic(), Payload: d.Payload()})
+		s.handler.Handle(&transport.Command{Topic: d.Topic(), Payload: d.Payload(), Extra: s.office.fence})
 		return
 	}
 	c := &command{Command: transport.Command{Topic: d.Topic(), Payload: d.Payload()}, delivery: d}

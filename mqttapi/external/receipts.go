@@ -25,8 +25,9 @@ const (
 // only for a delivery marked as a duplicate, only once, only at the start of a connection that
 // resumes its session, and it is deleted as soon as the broker has had the acknowledgement.
 type receipts struct {
-	db  *db.DB
-	due chan struct{}
+	db    *db.DB
+	epoch int64 // of the office
+	due   chan struct{}
 
 	// These belong to the reader, once load has returned.
 	earlier map[string]string // keys of the receipts from before this connection, by their value
@@ -74,7 +75,7 @@ func (r *receipts) issue(c *command) (seen bool) {
 	}
 	r.serial++
 	c.receipt = strconv.FormatUint(r.serial, 36)
-	c.Extra = []db.Op{{Kind: db.Set, Table: receiptTable, ID: c.receipt, Payload: value}}
+	c.Extra = []db.Op{{Kind: db.Set, Table: receiptTable, ID: c.receipt, Payload: value, Epoch: r.epoch}}
 	return false
 }
 
@@ -114,7 +115,7 @@ func (r *receipts) delete(ctx context.Context, keys []string) {
 	stored := r.db.Snapshot().Table(receiptTable)
 	for _, key := range keys {
 		if stored.Get(key) != nil { // a read leaves none
-			deletions = append(deletions, db.Op{Kind: db.Delete, Table: receiptTable, ID: key})
+			deletions = append(deletions, db.Op{Kind: db.Delete, Table: receiptTable, ID: key, Epoch: r.epoch})
 		}
 	}
 	if len(deletions) > 0 && r.db.Do(ctx, db.Request{Ops: deletions}).Err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mqttdb/db"
 	"mqttdb/internal/mqttconn"
@@ -21,10 +22,13 @@ var errStopping = errors.New("the database is stopping")
 type session struct {
 	*Client
 	conn     *mqttconn.Conn
+	office   office
 	outbox   *outbox
 	receipts receipts
 	held     held
 	listing  atomic.Pointer[listing] // set while the broker's retained messages are read
+
+	state, said string // connected, as the database has it and as the broker does; the sender's own
 
 	agreed    atomic.Bool // the broker is up to date but for the outbox
 	finishing chan struct{}
@@ -33,7 +37,8 @@ type session struct {
 
 func newSession(c *Client, conn *mqttconn.Conn) *session {
 	return &session{
-		Client: c, conn: conn, outbox: newOutbox(), receipts: receipts{db: c.db, due: make(chan struct{}, 1)},
+		Client: c, conn: conn, office: c.office, outbox: newOutbox(),
+		receipts:  receipts{db: c.db, epoch: c.office.epoch, due: make(chan struct{}, 1)},
 		finishing: make(chan struct{}), ended: make(chan struct{}),
 	}
 }
@@ -50,8 +55,10 @@ func (s *session) serve(ctx context.Context) (err error) {
 		helpers.Wait()
 		s.outbox.setOpen(false)
 		s.sizes.connectionEnded()
+		s.lastServed = time.Now()
 		close(s.ended)
 	}()
+	defer context.AfterFunc(s.office.term, func() { s.conn.Drop(errDeposed) })()
 
 	if err := s.begin(ctx); err != nil {
 		return err
@@ -72,7 +79,7 @@ func (s *session) serve(ctx context.Context) (err error) {
 		}
 		s.log.Warn("the broker has fallen far behind: skipping to the newest state, without the waiting replies")
 		s.agreed.Store(false)
-		if err := s.conn.Publish(ctx, s.status(transport.NotReady)); err != nil {
+		if err := s.say(ctx, transport.NotReady); err != nil {
 			return err
 		}
 		state = s.openOutbox()
@@ -81,7 +88,7 @@ func (s *session) serve(ctx context.Context) (err error) {
 
 // begin prepares for commands. Until then the reader may be held up, so it cannot wait for the broker.
 func (s *session) begin(ctx context.Context) error {
-	if err := s.conn.Publish(ctx, s.status(transport.NotReady)); err != nil {
+	if err := s.say(ctx, transport.NotReady); err != nil {
 		return s.explain(err)
 	}
 	select {
@@ -91,7 +98,9 @@ func (s *session) begin(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	s.db.Do(ctx, db.Request{}) // the commands of the last connection may still be on their way
+	if err := s.takeOver(ctx); err != nil {
+		return err
+	}
 	return s.receipts.load(ctx, s.conn.Resumed)
 }
 
@@ -111,7 +120,9 @@ func (s *session) forward(ctx context.Context) (behind bool, err error) {
 		if !s.agreed.Swap(true) {
 			s.lastLoss = ""
 			s.log.Info("connected, and the broker is up to date", "broker", s.broker)
-			if err := s.conn.Publish(ctx, s.status(transport.Ready)); err != nil {
+		}
+		if s.state != transport.Gone {
+			if err := s.say(ctx, s.state); err != nil {
 				return false, err
 			}
 		}
@@ -143,7 +154,8 @@ func (s *session) sendBatch(ctx context.Context, b batch) error {
 func (s *session) send(ctx context.Context, m transport.Message) error {
 	s.outbox.sent.Add(1)
 	switch {
-	case m.Topic == s.connected: // the session knows better
+	case m.Topic == s.connected: // it waits until the broker is up to date
+		s.state = m.Payload
 		return nil
 	case len(m.Topic) > maxSlashes && strings.Count(m.Topic, "/") > maxSlashes:
 		s.log.Warn("a topic with too many levels for a broker is left out", "topic", m.Topic[:maxSlashes])
@@ -152,8 +164,17 @@ func (s *session) send(ctx context.Context, m transport.Message) error {
 	return s.publish(ctx, mqttconn.Message{Topic: m.Topic, Payload: m.Payload, QoS: 1, Retain: m.Retain})
 }
 
+// say publishes connected, unless the broker has that state from us already.
+func (s *session) say(ctx context.Context, state string) error {
+	if state == s.said {
+		return nil
+	}
+	s.said = state
+	return s.conn.Publish(ctx, s.status(state))
+}
+
 func (s *session) sayGoodbye(ctx context.Context) error {
-	if err := s.conn.Publish(ctx, s.status(transport.Gone)); err != nil {
+	if err := s.say(ctx, transport.Gone); err != nil {
 		return err
 	}
 	return s.receipts.retire(ctx, s.conn)

@@ -70,9 +70,12 @@ type Store struct {
 	usage    usage
 	progress atomic.Pointer[func() (rev, lag uint64)]
 
-	lease  clientv3.LeaseID // belongs to the heartbeat
-	ticket int64            // this node's place in the queue for a turn, or 0; belongs to Append
-	hold   *store.Hold      // as last stored; belongs to SetHold
+	// These belong to the heartbeat.
+	lease      clientv3.LeaseID
+	resignedAt time.Time // after which the others get a head start
+
+	ticket int64       // this node's place in the queue for a turn, or 0; belongs to Append
+	hold   *store.Hold // as last stored; belongs to SetHold
 }
 
 var _ store.Shared = (*Store)(nil)

@@ -23,7 +23,7 @@ func (s *Store) Append(c store.Commit) error {
 	case err == nil:
 		s.watched.hear(c.To)
 	case errors.Is(err, store.ErrInDoubt):
-		s.standing.resign(c.Epoch) // so that it cannot land under the next leader
+		s.Resign(c.Epoch) // so that it cannot land under the next leader
 	default:
 		s.discard(c.Key, p)
 	}

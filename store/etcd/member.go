@@ -59,12 +59,13 @@ func (s *Store) join() error {
 	if err := s.checkFormat(); err != nil {
 		return err
 	}
-	err := s.beat()
-	for began := time.Now(); errors.Is(err, store.ErrInUse) && time.Since(began) < nameWait && s.pause(beatEvery/2, nil); {
-		err = s.beat()
-	}
-	if err != nil && !errors.Is(err, store.ErrNoRoom) { // a full etcd still serves reads
-		return err
+	for began := time.Now(); ; {
+		err := s.beat()
+		if err == nil || errors.Is(err, store.ErrNoRoom) { // a full etcd still serves reads
+			break
+		} else if time.Since(began) > nameWait || !s.pause(beatEvery/2, nil) {
+			return err
+		}
 	}
 	nodes := s.Status().Nodes
 	if i := slices.IndexFunc(nodes, func(n Node) bool { return n.Broker != "" && n.Broker != s.opts.Broker }); i >= 0 && s.opts.Broker != "" {
@@ -95,7 +96,7 @@ func (s *Store) heartbeat() {
 func (s *Store) beat() error {
 	leaseErr := s.renewLease()
 	leaderless, err := s.survey()
-	if err = errors.Join(leaseErr, err); err != nil || !leaderless {
+	if err = errors.Join(leaseErr, err); err != nil || !leaderless || time.Since(s.resignedAt) < 2*beatEvery {
 		return err
 	}
 	key := s.prefix + leaderKey
@@ -110,7 +111,7 @@ func (s *Store) renewLease() error {
 	return explain(s.try(func(ctx context.Context) (err error) {
 		if _, _, resigned := s.standing.current(); s.lease != 0 && resigned {
 			if _, err = s.client.Revoke(ctx, s.lease); err == nil {
-				s.lease = 0
+				s.lease, s.resignedAt = 0, time.Now()
 			}
 		} else if s.lease != 0 {
 			_, err = s.client.KeepAliveOnce(ctx, s.lease)

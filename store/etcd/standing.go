@@ -70,15 +70,6 @@ func (st *standing) check(epoch int64, leader *pb.RangeResponse) {
 	}
 }
 
-func (st *standing) resign(epoch int64) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if epoch == st.epoch {
-		st.resigned = true
-		signal(st.due)
-	}
-}
-
 // current returns the epoch whose term still runs, or 0.
 func (st *standing) current() (epoch int64, term context.Context, resigned bool) {
 	st.mu.Lock()
@@ -95,6 +86,16 @@ func (s *Store) Epoch() int64 {
 		return epoch
 	}
 	return 0
+}
+
+// Resign lets another node lead, unless that epoch is over already.
+func (s *Store) Resign(epoch int64) {
+	s.standing.mu.Lock()
+	defer s.standing.mu.Unlock()
+	if epoch == s.standing.epoch {
+		s.standing.resigned = true
+		signal(s.standing.due)
+	}
 }
 
 // Reachable implements store.Shared.

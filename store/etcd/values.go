@@ -138,7 +138,7 @@ func (f fenced) write(ops ...clientv3.Op) error {
 	})
 	switch {
 	case mayHaveWritten(err):
-		f.standing.resign(f.epoch)
+		f.Resign(f.epoch)
 	case err == nil && !r.Succeeded:
 		return errNotLeader
 	}
