@@ -17,7 +17,8 @@ import (
 // alone is the epoch of a database that shares its store with nobody.
 const alone = 1
 
-var errNoQuorum = fault.New(fault.Unavailable, "%w", store.ErrUnreachable)
+// ErrNoQuorum is the cause of a refusal on a node that is cut off from its cluster.
+var ErrNoQuorum = store.ErrUnreachable
 
 // epoch is 0 unless this node leads.
 func (d *DB) epoch() int64 {
@@ -95,16 +96,17 @@ func (c *committer) commitShared(waiting []transaction) int {
 
 // refuse fails a whole group, as its reads may have seen an old state or writes that did not happen.
 func (c *committer) refuse(group []transaction, cause error) {
+	refused := fault.New(fault.Unavailable, "%w", cause)
+	written := refused
+	if errors.Is(cause, store.ErrInDoubt) {
+		refused = fault.New(fault.Unavailable, "%w", ErrNoQuorum)
+		written = fault.New(fault.InDoubt, "%w, so it may or may not be stored", cause)
+	}
 	c.runGroup(nil, nil)
 	for i := range group {
 		t := &group[i]
-		t.result, t.changes = Result{Err: fault.New(fault.Unavailable, "%w", cause), Rev: c.tx.Rev()}, 0
-		switch {
-		case !errors.Is(cause, store.ErrInDoubt):
-		case t.wrote:
-			t.result.Err = fault.New(fault.InDoubt, "%w, so it may or may not be stored", cause)
-		default:
-			t.result.Err = errNoQuorum
+		if t.result, t.changes = (Result{Err: refused, Rev: c.tx.Rev()}), 0; t.wrote {
+			t.result.Err = written
 		}
 	}
 }

@@ -43,6 +43,9 @@ var serverFigures = []figure{
 	{"disk_free_bytes", "Free space on the disk of the data directory.", gauge, at("diskFree")},
 	{"ready", "1 while the connected topic is 2.", gauge, at("ready")},
 	{"mqtt_clients", "Connections to the embedded broker.", gauge, at("broker.clients")},
+	{"cluster_quorum", "1 while this node reaches a quorum of etcd.", gauge, at("cluster.quorum")},
+	{"cluster_etcd_bytes", "Bytes in use in etcd.", gauge, at("cluster.bytes")},
+	{"cluster_etcd_quota_bytes", "The quota of etcd. Writes are refused at seven eighths of it.", gauge, at("cluster.quota")},
 }
 
 // listFigures have one series for each item of a list.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mqttdb/db"
-	"mqttdb/store"
+	"mqttdb/internal/fault"
 )
 
 // catchUpTime bounds CatchUp, as a slow script must hurt only its own view.
@@ -75,7 +75,7 @@ func (v *view) overtake(other mark) {
 }
 
 func isCutOff(err error) bool {
-	return errors.Is(err, store.ErrUnreachable) || errors.Is(err, store.ErrInDoubt)
+	return errors.Is(err, db.ErrNoQuorum) || fault.CodeOf(err) == fault.InDoubt
 }
 
 // awaitQuorum reports false if the engine closes first.

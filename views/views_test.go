@@ -103,7 +103,7 @@ func TestAQuietViewStoresItsRev(t *testing.T) {
 	r := newRig(t, Options{})
 	r.define("v", spec{Map: `emit(1)`})
 	r.expect("v", 0, `[]`)
-	for s := r.db.Snapshot(); readMark(s, "v").Rev != 0; s = r.db.Snapshot() {
+	for s := r.db.Snapshot(); readMark(s.Table(Table), "v").Rev != 0; s = r.db.Snapshot() {
 		<-s.Newer()
 	}
 	r.crash()

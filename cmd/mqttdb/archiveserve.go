@@ -50,6 +50,8 @@ func (c *serveCmd) startArchivers(a *app, database *db.DB, b broker) (_ *servedA
 			}
 			return inside.Dial()
 		}}
+	} else if c.node != nil {
+		opts.Announce = nil // a standby has no connection, so the archivers make their own
 	}
 	s.Group, err = archive.Start(c.Archive.loaded, opts)
 	return s, err

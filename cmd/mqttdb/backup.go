@@ -12,6 +12,7 @@ import (
 	"mqttdb/db"
 	"mqttdb/internal/console"
 	"mqttdb/store"
+	"mqttdb/store/etcd"
 )
 
 type backupCmd struct {
@@ -40,6 +41,8 @@ func (c *backupCmd) Run(ctx context.Context, a *app) error {
 type restoreCmd struct {
 	File   string `arg:"" help:"The backup, or - for standard input."`
 	DryRun bool   `env:"-" help:"Only verify the file."`
+
+	Cluster etcdFlags `embed:"" group:"Cluster"`
 }
 
 func (c *restoreCmd) Run(ctx context.Context, a *app) error {
@@ -60,14 +63,21 @@ func (c *restoreCmd) Run(ctx context.Context, a *app) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	storage, err := store.Open(a.dir(), store.Options{MaxValue: db.MaxValue(saved.Largest), Logger: a.log})
+	var storage storage
+	place, advice := a.dir(), "move that folder away, or choose another --data-dir or --name"
+	if c.Cluster.inCluster() {
+		place, advice = "etcd", "choose another --name, or delete it as docs/cluster.md says"
+		storage, err = etcd.Open(ctx, c.Cluster.options(a, "restore", saved.Largest))
+	} else {
+		storage, err = store.Open(a.dir(), store.Options{MaxValue: db.MaxValue(saved.Largest), Logger: a.log})
+	}
 	if err == nil {
 		err = errors.Join(saved.Restore(storage), storage.Close())
 	}
 	if errors.Is(err, backup.ErrNotNew) || errors.Is(err, store.ErrDamaged) {
-		return fmt.Errorf("%s holds a database already; move that folder away, or choose another --data-dir or --name", a.dir())
+		return fmt.Errorf("%s holds a database already; %s", place, advice)
 	} else if err == nil {
-		a.say("Restored %s, as %s: %s in %s.", origin, a.Name, documents(saved.Documents), a.dir())
+		a.say("Restored %s, as %s: %s in %s.", origin, a.Name, documents(saved.Documents), place)
 	}
 	return err
 }

@@ -12,14 +12,17 @@ import (
 )
 
 // greet says where the database is, and gives commands to try.
-func greet(a *app, database *db.DB, b broker, login bool) {
+func greet(a *app, database *db.DB, node string, b broker, login bool) {
 	verb := "listening on"
 	if _, joins := b.(*external.Client); joins {
 		verb, login = "joining the broker at", false
 	}
-	urls := b.URLs()
+	urls, place := b.URLs(), a.dir()
+	if node != "" {
+		place = "etcd, on the node " + node
+	}
 	fmt.Fprintf(a.stdout, "mqttdb is %s %s\nDatabase %s: %d documents in %s\n",
-		verb, strings.Join(urls, ", "), a.Name, database.Snapshot().Docs().Len(), a.dir())
+		verb, strings.Join(urls, ", "), a.Name, database.Snapshot().Docs().Len(), place)
 
 	for _, text := range urls {
 		address, err := url.Parse(text)

@@ -16,7 +16,6 @@ import (
 	"mqttdb/mqttapi/external"
 	"mqttdb/mqttapi/transport"
 	"mqttdb/ops"
-	"mqttdb/store"
 	"mqttdb/views"
 )
 
@@ -32,17 +31,19 @@ func (c *serveCmd) Run(ctx context.Context, a *app) (err error) {
 	if err := c.Archive.load(a); err != nil {
 		return err
 	}
-	storage, err := store.Open(a.dir(), store.Options{MaxValue: db.MaxValue(int(c.MaxDocument)), Logger: a.log})
+	storage, err := c.openStorage(ctx, a)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.Close()) }()
-	logSize := min(int64(c.LogSize), store.MaxSize/2) // the rest is for checkpoints and garbage
-	database, err := db.Open(storage, db.Options{MaxDocument: int(c.MaxDocument), LogAge: c.LogAge, LogSize: logSize, Logger: a.log})
+	database, err := db.Open(storage, db.Options{MaxDocument: int(c.MaxDocument), LogAge: c.LogAge, LogSize: c.logSize(), Logger: a.log})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
+	if c.node != nil {
+		c.node.Report(func() (rev, lag uint64) { return database.Snapshot().Rev(), database.Lag() })
+	}
 	if err := migrate.Import(database, a.DataDir, a.Name, a.log); err != nil {
 		return err
 	}
@@ -59,7 +60,12 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 		return err
 	}
 	defer web.close()
-	broker, err := c.transport(ctx, a, guard, topics, database)
+	engine := views.Start(database, views.Options{
+		Workers: c.Workers, ScriptTimeout: time.Duration(c.ScriptTimeout) * time.Millisecond,
+		ScriptMemory: int64(c.ScriptMemory), Node: c.Node, Logger: a.log,
+	})
+	defer engine.Close()
+	broker, err := c.transport(ctx, a, guard, topics, database, engine)
 	if err != nil {
 		return err
 	}
@@ -67,11 +73,7 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	if err != nil {
 		return err
 	}
-	engine := views.Start(database, views.Options{
-		Workers: c.Workers, ScriptTimeout: time.Duration(c.ScriptTimeout) * time.Millisecond,
-		ScriptMemory: int64(c.ScriptMemory), Logger: a.log,
-	})
-	vitals := vitals{a, broker, engine, archivers.Group, time.Now()}
+	vitals := vitals{a, database, c.node, broker, engine, archivers.Group, time.Now()}
 	service := ops.New(database, engine, ops.Options{Status: vitals.status})
 	api, err := mqttapi.Start(mqttapi.Options{
 		DB: database, Ops: service, Views: engine, Topics: topics, Transport: broker,
@@ -79,10 +81,9 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	})
 	if archivers.attach(api); err != nil {
 		archivers.Stop()
-		engine.Close()
 		return err
 	}
-	greet(a, database, broker, guard.users != nil)
+	greet(a, database, c.Node, broker, guard.users != nil)
 	web.start(a, database, service, vitals.ready)
 
 	var background sync.WaitGroup
@@ -112,17 +113,23 @@ type broker interface {
 	URLs() []string
 }
 
-func (c *serveCmd) transport(ctx context.Context, a *app, guard *guard, topics transport.Topics, database *db.DB) (broker, error) {
-	if c.Broker.URL == "" && len(c.Listen) == 0 {
-		embed, err := brokerchoice.Embed(ctx, a.dir(), c.LocalBroker, a.log)
-		switch {
-		case err != nil:
-			return nil, err
-		case embed:
-			c.Listen = []string{c.LocalBroker}
-		default:
-			c.Broker.URL = c.LocalBroker
-		}
+// chooseBroker sets --url or --listen if neither is given.
+func (c *serveCmd) chooseBroker(ctx context.Context, a *app) error {
+	if c.Broker.URL != "" || len(c.Listen) > 0 {
+		return nil
+	}
+	embed, err := brokerchoice.Embed(ctx, a.dir(), c.LocalBroker, a.log)
+	if embed {
+		c.Listen = []string{c.LocalBroker}
+	} else {
+		c.Broker.URL = c.LocalBroker
+	}
+	return err
+}
+
+func (c *serveCmd) transport(ctx context.Context, a *app, guard *guard, topics transport.Topics, database *db.DB, engine *views.Engine) (broker, error) {
+	if err := c.chooseBroker(ctx, a); err != nil {
+		return nil, err
 	}
 	if c.Broker.URL != "" {
 		if guard.users != nil {
@@ -130,7 +137,7 @@ func (c *serveCmd) transport(ctx context.Context, a *app, guard *guard, topics t
 		}
 		options := c.Broker.options()
 		options.ClientID = c.ClientID
-		return external.New(external.Options{Broker: options, Topics: topics, DB: database, Logger: a.log})
+		return external.New(external.Options{Broker: options, Topics: topics, DB: database, Cluster: c.leadership(engine), Logger: a.log})
 	}
 	if err := guard.exposeBroker(ctx, c.Listen); err != nil {
 		return nil, err

@@ -19,10 +19,14 @@ type serveCmd struct {
 
 	Guard guardFlags `embed:"" group:"Security"`
 
-	RetainDisable bool          `group:"Database" short:"r" help:"Publish documents and views without the retain flag."`
-	MaxDocument   bytesize.Size `group:"Database" default:"16MiB" help:"Size of the largest document."`
-	LogAge        time.Duration `group:"Database" default:"168h" help:"Keep the history of changes for this long,"`
-	LogSize       bytesize.Size `group:"Database" default:"1GiB" help:"or until it has this size."`
+	RetainDisable bool           `group:"Database" short:"r" help:"Publish documents and views without the retain flag."`
+	MaxDocument   bytesize.Size  `group:"Database" default:"16MiB" help:"Size of the largest document."`
+	LogAge        time.Duration  `group:"Database" default:"168h" help:"Keep the history of changes for this long,"`
+	LogSize       *bytesize.Size `group:"Database" placeholder:"SIZE" help:"or until it has this size: 1GiB, or in a cluster an eighth of etcd's quota."`
+
+	Cluster etcdFlags `embed:"" group:"Cluster"`
+	Node    string    `group:"Cluster" placeholder:"NAME" help:"Name of this node. By default the first start makes one from the host's."`
+	node    *node     // once it has joined
 
 	Workers       int           `group:"Views" short:"w" placeholder:"N" help:"Processes that run scripts. By default one for each CPU."`
 	ScriptTimeout int           `group:"Views" short:"s" default:"10000" help:"Milliseconds for one whole run of one view."`
@@ -42,8 +46,10 @@ func (c *serveCmd) Validate() error {
 		return errors.New("give either --url to join a broker or --listen to embed one")
 	case c.MaxDocument <= 0 || c.MaxDocument > maxMaxDocument:
 		return errors.New("--max-document must be above 0 and at most 250MiB, so that MQTT can carry a document")
-	case c.LogAge <= 0 || c.LogSize <= 0:
+	case c.LogAge <= 0 || c.LogSize != nil && *c.LogSize <= 0:
 		return errors.New("--log-age and --log-size must be above 0")
+	case c.Node != "" && !c.Cluster.inCluster():
+		return errors.New("--node needs --etcd")
 	case c.ScriptTimeout <= 0:
 		return errors.New("--script-timeout must be above 0")
 	case c.Workers < 0:

@@ -74,15 +74,20 @@ func (w *web) close() {
 // vitals is what a status request tells of the parts around the database.
 type vitals struct {
 	app       *app
+	database  *db.DB
+	node      *node // nil outside a cluster
 	broker    broker
 	engine    *views.Engine
 	archivers *archive.Group
 	started   time.Time
 }
 
-// ready reports whether the connected topic is 2.
+// ready reports whether the connected topic is 2, or on a standby whether it could be.
 func (v vitals) ready() bool {
-	if outside, ok := v.broker.(*external.Client); ok {
+	if reachable, _ := v.database.Reachable(); !reachable {
+		return false
+	}
+	if outside, ok := v.broker.(*external.Client); ok && (v.node == nil || v.node.Epoch() != 0) {
 		return outside.Ready()
 	}
 	select {
@@ -104,6 +109,9 @@ func (v vitals) status() map[string]any {
 	}
 	if free, err := store.Free(v.app.dir()); err == nil {
 		status["diskFree"] = free
+	}
+	if v.node != nil {
+		status["cluster"] = v.node.Status()
 	}
 	return status
 }

@@ -21,6 +21,7 @@ var layers = []layer{
 	{"access", "access", "basics"},
 	{"schema", "schema", "basics"},
 	{"store", "store", "basics"},
+	{"etcd", "store/etcd", "basics store"},
 	{"db", "db", "basics store"},
 	{"js", "js js/fast js/sandbox js/syntax js/value js/worker", "basics"},
 	{"views", "views", "basics db js"},
@@ -49,6 +50,7 @@ const everything = "*"
 // confined names the only layers that may import a library.
 var confined = map[string]string{
 	"github.com/dgraph-io":       "store",
+	"go.etcd.io/etcd":            "etcd testing",
 	"github.com/dop251/goja":     "js",
 	"github.com/mochi-mqtt":      "embedded",
 	"github.com/eclipse":         "mqttconn testing",

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mqttdb/db"
 	"mqttdb/internal/mqttconn"
 	"mqttdb/mqttapi/transport"
 )
