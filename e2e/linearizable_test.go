@@ -31,11 +31,11 @@ func TestRequestsAreLinearizableAcrossRestarts(t *testing.T) {
 			})
 		}
 		for _, end := range []func(){s.Kill, s.Stop, s.Kill, s.Kill} {
-			awaitRequests(t, &history)
+			awaitMore(t, &history, 200)
 			end()
 			s.Start()
 		}
-		awaitRequests(t, &history)
+		awaitMore(t, &history, 200)
 		finish()
 		if err := history.Check(); err != nil {
 			t.Error(err)
@@ -43,8 +43,9 @@ func TestRequestsAreLinearizableAcrossRestarts(t *testing.T) {
 	}, testbed.Tuned)
 }
 
-func awaitRequests(t *testing.T, history *linear.History) {
-	want := history.Len() + 200
+func awaitMore(t *testing.T, history *linear.History, requests int) {
+	t.Helper()
+	want := history.Len() + requests
 	testbed.Eventually(t, func() error {
 		if made := history.Len(); made < want {
 			return fmt.Errorf("%d of %d requests have been answered", made, want)
