@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"mqttdb/internal/wildcard"
 )
 
 // Placeholder stands for the user's name in a rule.
@@ -62,13 +64,10 @@ func checkFilter(filter string) error {
 	if filter == "" {
 		return fmt.Errorf("a rule is empty; %q stands for everything", "#")
 	}
-	levels := strings.Split(filter, "/")
-	for i, level := range levels {
-		if level != "+" && (level != "#" || i < len(levels)-1) && strings.ContainsAny(level, "+#") {
-			return fmt.Errorf("rule %q: + must be a whole level, and # the whole last level", filter)
-		}
+	if !wildcard.Valid(filter) {
+		return fmt.Errorf("rule %q: + must be a whole level, and # the whole last level", filter)
 	}
-	if rest := strings.ReplaceAll(filter, Placeholder, ""); strings.ContainsAny(rest, "{}") || slices.Contains(levels, "%u") {
+	if rest := strings.ReplaceAll(filter, Placeholder, ""); strings.ContainsAny(rest, "{}") || strings.Contains("/"+filter+"/", "/%u/") {
 		return fmt.Errorf("rule %q: the only placeholder is %s", filter, Placeholder)
 	}
 	return nil

@@ -19,11 +19,8 @@ func checkFilter(filter string) error {
 	if filter == "" || len(filter) > maxTopicSize || !utf8.ValidString(filter) || strings.ContainsFunc(filter, unicode.IsControl) {
 		return errors.New("must be a topic: text of 1 to 65,535 bytes without control characters")
 	}
-	levels := strings.Split(filter, "/")
-	for i, level := range levels {
-		if strings.ContainsAny(level, "+#") && level != "+" && (level != "#" || i < len(levels)-1) {
-			return errors.New(`"+" must be a whole level, and "#" the whole last level`)
-		}
+	if !wildcard.Valid(filter) {
+		return errors.New(`"+" must be a whole level, and "#" the whole last level`)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
+	"mqttdb/internal/wildcard"
 )
 
 type need bool
@@ -114,11 +115,8 @@ func (f *fields) id() string {
 // filter takes an MQTT wildcard over ids. An absent or empty one matches all, where that is allowed.
 func (f *fields) filter(n need) string {
 	filter := f.text("filter", n)
-	levels := strings.Split(filter, "/")
-	for i, level := range levels {
-		if strings.ContainsAny(level, "+#") && level != "+" && (level != "#" || i < len(levels)-1) {
-			f.fail(badRequest("the filter %.80q matches no id: + and # stand for whole levels, and # comes last", filter))
-		}
+	if !wildcard.Valid(filter) {
+		f.fail(badRequest("the filter %.80q matches no id: + and # stand for whole levels, and # comes last", filter))
 	}
 	if filter == "" && n == required {
 		f.fail(badRequest(`the filter is empty; "#" matches every id`))

@@ -9,6 +9,16 @@ import "strings"
 // Match reports whether name matches filter.
 func Match(filter, name string) bool { return walk(filter, name, nil) }
 
+// Valid reports whether each "+" in filter is a whole level, and a "#" the whole last one.
+func Valid(filter string) bool {
+	for level := range strings.SplitSeq(strings.TrimSuffix("/"+filter, "/#"), "/") {
+		if level != "+" && strings.ContainsAny(level, "+#") {
+			return false
+		}
+	}
+	return true
+}
+
 // Capture returns the parts of name that the wildcards of filter stand for.
 func Capture(filter, name string) (parts []string, ok bool) {
 	if !walk(filter, name, &parts) {

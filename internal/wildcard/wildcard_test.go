@@ -44,3 +44,14 @@ func TestPrefix(t *testing.T) {
 		}
 	}
 }
+
+func TestValid(t *testing.T) {
+	for filter, want := range map[string]bool{
+		"#": true, "+": true, "a/+/#": true, "/#": true, "a//b": true,
+		"a#": false, "a/+b": false, "#/a": false, "#/#": false, "#/": false,
+	} {
+		if Valid(filter) != want {
+			t.Errorf("%s: want %v", filter, want)
+		}
+	}
+}

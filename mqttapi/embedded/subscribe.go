@@ -4,8 +4,9 @@ import (
 	"encoding/binary"
 	"strings"
 
-	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"mqttdb/internal/wildcard"
 )
 
 // subscription is one filter of a session.
@@ -86,15 +87,10 @@ func (l *link) subscribeTo(asked packets.Subscription) packets.Code {
 
 func validFilter(filter string) bool {
 	share, rest := splitShare(filter)
-	if !mqtt.IsValidFilter(filter, false) || rest == "" || share == "" && rest != filter || strings.Count(rest, "/") >= maxLevels {
+	if rest == "" || share == "" && rest != filter || strings.ContainsAny(share, "+#") {
 		return false
 	}
-	for level := range strings.SplitSeq(rest, "/") {
-		if len(level) > 1 && strings.ContainsAny(level, "+#") {
-			return false
-		}
-	}
-	return true
+	return filter != "$share" && wildcard.Valid(rest) && strings.Count(rest, "/") < maxLevels
 }
 
 func filterSize(filter string) int { return len(filter) + (1+strings.Count(filter, "/"))*levelOverhead }
