@@ -56,7 +56,7 @@ func (s *stream) followIDs() error {
 
 func (s *stream) sendDifference(told db.Table, state *db.Snapshot) error {
 	var event idsEvent
-	docs := state.Docs()
+	docs, named := state.Docs(), 0
 	for before, after := range docs.Diff(told) {
 		if before != nil && s.user.Reads(before.ID) && docs.Get(before.ID) == nil {
 			event.add(&event.Removed, before.ID)
@@ -65,7 +65,8 @@ func (s *stream) sendDifference(told db.Table, state *db.Snapshot) error {
 		case after == nil || !s.user.Reads(after.ID):
 		case told.Get(after.ID) == nil:
 			event.add(&event.Added, after.ID)
-		case len(event.Changed) < maxChanged:
+		case named < maxChanged:
+			named++
 			event.add(&event.Changed, after.ID)
 		default:
 			event.More = true

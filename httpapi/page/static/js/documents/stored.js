@@ -1,0 +1,69 @@
+import { ask, failedWith } from "../api.js";
+import { coalesce, Feed } from "../lib/feed.js";
+import { editable, member } from "../lib/json.js";
+import { ids } from "../live.js";
+
+/**
+ * @typedef {object} Version
+ * @property {string | null} text as it is edited, or null if the document does not exist
+ * @property {number} rev of the database when it was read
+ * @property {number} [revision] its _rev
+ */
+
+/** One document as the server has it. Its requests take turns, so an older state never follows a newer one. */
+export class Stored {
+  /** @type {Feed<Version>} */
+  versions = new Feed();
+  /** @type {Feed<unknown>} why it cannot be read, or null */
+  failures = new Feed();
+  /** @type {Promise<unknown>} */
+  #turn = Promise.resolve();
+
+  /** @param {string} id @param {AbortSignal} signal */
+  constructor(id, signal) {
+    this.id = id;
+    const refresh = coalesce(() => this.#inTurn(() => this.#read()));
+    ids.follow(({ touched, more }) => (more || touched.has(id)) && refresh(), signal);
+    refresh();
+  }
+
+  /** @param {() => Promise<void>} task */
+  #inTurn(task) {
+    const outcome = this.#turn.then(task);
+    this.#turn = outcome.catch(() => {});
+    return outcome;
+  }
+
+  async #read() {
+    try {
+      this.versions.publish(versionOf(await ask({ op: "get", id: this.id })));
+    } catch (error) {
+      if (!failedWith(error, "not_found")) return this.failures.publish(error);
+      this.versions.publish({ text: null, rev: 0 });
+    }
+    this.failures.publish(null);
+  }
+
+  /**
+   * Replaces a version, and fails with a conflict if that is no longer the stored one.
+   * @param {Version} base
+   * @param {string | null} text valid JSON, or null to delete
+   * @param {(version: Version) => void} [onStored] is called before the followers of versions
+   */
+  write(base, text, onStored) {
+    const condition = base.text === null ? { ifRev: -1 } : { ifUnchangedSince: base.rev };
+    return this.#inTurn(async () => {
+      try {
+        const version = versionOf(await ask({ op: text === null ? "delete" : "set", id: this.id, ...condition }, { doc: text ?? undefined }));
+        onStored?.(version);
+        this.versions.publish(version);
+      } catch (error) {
+        if (failedWith(error, "conflict")) await this.#read();
+        throw error;
+      }
+    });
+  }
+}
+
+/** @type {(reply: { value: any, text: string }) => Version} */
+const versionOf = ({ value, text }) => ({ text: value.doc ? editable(member(text, "doc")) : null, rev: value.rev, revision: value.doc?._rev });
