@@ -23,6 +23,7 @@ var groups = []struct {
 	{"heavyviews", (*benchmark).heavyViews, true},
 	{"reducers", (*benchmark).reducers, true},
 	{"requests", (*benchmark).requests, true},
+	{"http", (*benchmark).web, true},
 }
 
 func groupNames() (names []string) {

@@ -52,14 +52,15 @@ func (r requester) ask(format string, args ...any) error {
 	return err
 }
 
-// write spells one of the fleet's changes as a request.
-func (r requester) write(n int) (string, []byte) {
-	topic, payload := r.change(n)
+func (r requester) write(n int) (string, []byte) { return "req/bench", asRequest(r.change(n)) }
+
+// asRequest spells one of the fleet's changes as a request.
+func asRequest(topic string, payload []byte) []byte {
 	op, id, _ := strings.Cut(topic, "/")
 	if op == "prop" {
-		return "req/bench", fmt.Appendf(nil, `{"op":"prop","id":"%s",%s`, id, payload[1:])
+		return fmt.Appendf(nil, `{"op":"prop","id":"%s",%s`, id, payload[1:])
 	}
-	return "req/bench", fmt.Appendf(nil, `{"op":"%s","id":"%s","doc":%s}`, op, id, payload)
+	return fmt.Appendf(nil, `{"op":"%s","id":"%s","doc":%s}`, op, id, payload)
 }
 
 func (r requester) writes() error {

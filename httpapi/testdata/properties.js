@@ -12,7 +12,8 @@
   };
   const text = () => some(() => pick([...'a"\\,:{}[] \n\u00a0\u2028'])).join("");
   const object = (depth) => Object.fromEntries(some(() => [text(), value(depth + 1)]));
-  const value = (depth) => pick([text, () => below(99) - 9.5, () => null, ...(depth < 3 ? [() => object(depth), () => some(() => value(depth + 1))] : [])])();
+  const value = (depth) =>
+    pick([text, () => below(99) - 9.5, () => null, ...(depth < 3 ? [() => object(depth), () => some(() => value(depth + 1))] : [])])();
   const isObject = (source) => {
     try {
       return JSON.parse(source)?.constructor === Object;
@@ -25,7 +26,11 @@
     const doc = object(0);
     const [compact, pretty] = [JSON.stringify(doc), JSON.stringify(doc, null, 2)];
     same([json.pretty(compact), json.compact(pretty)], [pretty, compact], "layout");
-    same([...json.members(compact)], Object.entries(doc).map(([key, item]) => [key, JSON.stringify(item)]), "members");
+    same(
+      [...json.members(compact)],
+      Object.entries(doc).map(([key, item]) => [key, JSON.stringify(item)]),
+      "members",
+    );
     const at = below(pretty.length);
     const typo = pretty.slice(0, at) + pick(["", ...',:"\\{}[]0\n\u00a0']) + pretty.slice(at + below(2));
     same(!json.findMistake(typo), isObject(typo), typo);
@@ -36,19 +41,32 @@
     same([without("ins"), without("del")], [before, after], "diff");
   }
 
-  same(json.merge('{"a":{"x":1,"y":1},"b":1}', '{"a":{"x":2,"y":1}}', '{"a":{"x":1,"y":3},"b":1,"c":1}'), '{"a":{"x":2,"y":3},"c":1}', "merge");
+  same(
+    json.merge('{"a":{"x":1,"y":1},"b":1}', '{"a":{"x":2,"y":1}}', '{"a":{"x":1,"y":3},"b":1,"c":1}'),
+    '{"a":{"x":2,"y":3},"c":1}',
+    "merge",
+  );
   same([json.merge('{"a":1}', '{"a":2}', '{"a":3}'), json.merge('{"a":1}', "{}", '{"a":3}')], [null, null], "clash");
 
   const [tree, ids] = [new IdTree(), new Set()];
   for (let i = 0; i < 2000; i++) {
     const id = pick(["a", "/".repeat(30)]) + some(() => pick(["/", "a", "A"]), 4).join("");
     if (ids.delete(id)) tree.remove(id);
-    else ids.add(id), tree.add(id);
+    else (ids.add(id), tree.add(id));
     if (i % 7) continue;
-    const listed = tree.list((branch) => branch.isDocument, () => true).map((branch) => branch.id);
+    const listed = tree
+      .list(
+        (branch) => branch.isDocument,
+        () => true,
+      )
+      .map((branch) => branch.id);
     same([listed.sort(), tree.root.size], [[...ids].sort(), ids.size], "tree");
   }
   const found = (search) => ["a", "a/b", "a//b", "a.b/c", "ab/C"].filter(matcher(search)).join(" ");
-  same(["a/#", "+/+", "a/+/b", "a.b/+", "#", "b/c"].map(found), ["a a/b a//b", "a/b a.b/c ab/C", "a//b", "a.b/c", "a a/b a//b a.b/c ab/C", "a.b/c ab/C"], "search");
+  same(
+    ["a/#", "+/+", "a/+/b", "a.b/+", "#", "b/c"].map(found),
+    ["a a/b a//b", "a/b a.b/c ab/C", "a//b", "a.b/c", "a a/b a//b a.b/c ab/C", "a.b/c ab/C"],
+    "search",
+  );
   return "ok";
 })();

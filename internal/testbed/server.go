@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
 	"mqttdb/internal/child"
 )
 
@@ -19,6 +21,8 @@ type Server struct {
 	Name     string   // --name
 	Dir      string   // --data-dir
 	Args     []string // further flags; the web interface is off unless they hold --web-port
+	// Login, if set, is applied to the clients that Start and Connect make.
+	Login func(*mqtt.ClientOptions)
 
 	t testing.TB
 }
@@ -106,6 +110,9 @@ func (s *Server) StartCommand(cmd *exec.Cmd) {
 // Connect returns a new client that is subscribed to the filters, which are whole topics.
 func (s *Server) Connect(filters ...string) *Client {
 	s.t.Helper()
+	if s.Login != nil {
+		return Connect(s.t, s.Addr, s.Login).Subscribe(filters...)
+	}
 	return Connect(s.t, s.Addr).Subscribe(filters...)
 }
 

@@ -129,7 +129,11 @@ func (b *Broker) Start(handler transport.Handler) error {
 }
 
 // URLs returns where a started broker listens, with the ports that it really got.
-func (b *Broker) URLs() []string { return b.urls }
+func (b *Broker) URLs() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.urls
+}
 
 // Clients returns the number of open connections.
 func (b *Broker) Clients() int {

@@ -52,7 +52,9 @@ func (b *Broker) listen(text string) error {
 	if err != nil {
 		return err
 	}
+	b.mu.Lock() // a client of an earlier listener may be asking for the status
 	b.urls = append(b.urls, address.Scheme+"://"+listener.Addr().String())
+	b.mu.Unlock()
 	if address.Secure() {
 		listener = tls.NewListener(listener, b.opts.TLS)
 	}

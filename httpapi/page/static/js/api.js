@@ -34,7 +34,9 @@ async function reach(path, init, authorization) {
 
 /** @param {Response} response */
 async function failureOf(response) {
-  return new Failure(await response.json().catch(() => ({ error: "offline", message: `The server answered with status ${response.status}.` })));
+  return new Failure(
+    await response.json().catch(() => ({ error: "offline", message: `The server answered with status ${response.status}.` })),
+  );
 }
 
 /** @type {Promise<unknown> | undefined} */
@@ -83,7 +85,13 @@ function logIn() {
     localStorage.setItem(tokenKey, token);
     if (session.database && user !== session.user) location.reload();
   };
-  return dialog({ title: "Log in to mqttdb", body: [field("User name", name), field("Password", password)], action: "Log in", required: true, submit });
+  return dialog({
+    title: "Log in to mqttdb",
+    body: [field("User name", name), field("Password", password)],
+    action: "Log in",
+    required: true,
+    submit,
+  });
 }
 
 export function logOut() {

@@ -32,7 +32,7 @@ export const ids = new Feed();
 export const status = new Feed();
 /** @type {Feed<boolean>} */
 export const online = new Feed();
-/** @type {{ time: number, value: number | undefined }[]} writes a second */
+/** @type {{ time: number, value: number }[]} writes a second */
 export const writeRates = [];
 
 export function goLive() {
@@ -89,7 +89,7 @@ async function followIds(connection) {
       ids.publish(update);
       update = { tree, reshaped: false, touched: new Set(), more: false };
     }
-  } finally {
+  } catch {
     if (!document.hidden) online.publish(false);
   }
 }
@@ -102,7 +102,7 @@ async function followIds(connection) {
 async function* events(path, connection) {
   const response = await send(path, { signal: connection.signal });
   const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
+  for (let rest = ""; ;) {
     const watchdog = setTimeout(() => connection.abort(), silence);
     const { value, done } = await reader.read().finally(() => clearTimeout(watchdog));
     if (done) return;

@@ -47,9 +47,21 @@ function topBar(tabs) {
   return h(
     "header",
     { class: "top-bar" },
-    h("span", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), h("b", {}, "mqttdb"), h("code", { title: "The name of this database" }, session.database)),
+    h(
+      "span",
+      { class: "brand" },
+      h("img", { src: "icon.svg", alt: "" }),
+      h("b", {}, "mqttdb"),
+      h("code", { title: "The name of this database" }, session.database),
+    ),
     h("nav", { class: "tabs", "aria-label": "Screens" }, ...tabs),
-    h("span", { class: "account" }, state, session.user && h("span", { class: "user" }, session.user), session.user && button("Log out", logOut)),
+    h(
+      "span",
+      { class: "account" },
+      state,
+      session.user && h("span", { class: "user" }, session.user),
+      session.user && button("Log out", logOut),
+    ),
   );
 }
 
@@ -58,5 +70,20 @@ try {
   goLive();
   start();
 } catch (error) {
-  fill(document.body, h("div", { class: "pane narrow" }, notice("bad", messageOf(error), h("div", { class: "actions" }, button("Try again", () => location.reload())))));
+  fill(
+    document.body,
+    h(
+      "div",
+      { class: "pane narrow" },
+      notice(
+        "bad",
+        messageOf(error),
+        h(
+          "div",
+          { class: "actions" },
+          button("Try again", () => location.reload()),
+        ),
+      ),
+    ),
+  );
 }

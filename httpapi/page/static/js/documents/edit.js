@@ -37,16 +37,27 @@ class EditTab {
     "Somebody else changed this document while you were editing it",
     h("p", {}, "Nothing has been overwritten. This is what they changed:"),
     this.#changes,
-    h("div", { class: "actions" }, this.#mergeButton, button("Discard my edits", () => this.#discard()), button("Overwrite with mine", () => this.#resolve(this.#editor.value), "danger")),
+    h(
+      "div",
+      { class: "actions" },
+      this.#mergeButton,
+      button("Discard my edits", () => this.#discard()),
+      button("Overwrite with mine", () => this.#resolve(this.#editor.value), "danger"),
+    ),
   );
 
   /** @param {Stored} stored @param {AbortSignal} signal */
   constructor(stored, signal) {
     this.#stored = stored;
     this.#editor = new Editor({ language: "json", label: "Document", signal, onInput: () => this.#show() });
-    this.#conflict.role = "alert";
-    const bar = h("div", { class: "save-bar" }, this.#state, h("div", { class: "actions" }, this.#formatButton, this.#revertButton, this.#saveButton));
-    this.element = h("div", { class: "stack", hidden: true }, this.#conflict, this.#editor.element, bar);
+    const bar = h(
+      "div",
+      { class: "save-bar" },
+      this.#state,
+      h("div", { class: "actions" }, this.#formatButton, this.#revertButton, this.#saveButton),
+    );
+    // Above the editor, a conflict would push the text away while it is being typed.
+    this.element = h("div", { class: "stack", hidden: true }, this.#editor.element, this.#conflict, bar);
 
     const draft = drafts.get(stored.id);
     this.#base = draft?.base ?? this.#base;
@@ -84,11 +95,12 @@ class EditTab {
     else drafts.delete(this.#stored.id);
 
     this.#editor.mark(mistake?.line ?? 0);
-    this.#state.classList.toggle("problem", Boolean(mistake));
+    this.#state.classList.toggle("problem", Boolean(mistake || this.#theirs));
     if (mistake) patch(this.#state, `Line ${mistake.line}: ${mistake.message}`);
+    else if (this.#theirs) patch(this.#state, "Not saved: the stored document has changed");
     else patch(this.#state, edited ? "Unsaved changes" : isNew ? "This document does not exist yet" : "Up to date");
     fill(this.#saveButton, isNew ? "Create" : "Save");
-    this.#saveButton.disabled = Boolean(mistake || this.#theirs) || !(edited || isNew);
+    this.#saveButton.disabled = Boolean(mistake) || !(edited || isNew);
     this.#formatButton.disabled = Boolean(mistake) || !edited;
     this.#revertButton.disabled = !edited;
     this.#conflict.hidden = !this.#theirs;
@@ -103,16 +115,20 @@ class EditTab {
   }
 
   #discard() {
+    this.#rebase(textOf(this.#theirs ?? this.#base));
+  }
+
+  /** @param {string} text which counts from now on as an edit of their version */
+  #rebase(text) {
     this.#base = this.#theirs ?? this.#base;
     this.#theirs = undefined;
-    this.#put(textOf(this.#base));
+    this.#put(text);
   }
 
   /** @param {string | undefined} text to replace their version with */
   #resolve(text) {
     if (!text) return;
-    this.#discard();
-    this.#put(text);
+    this.#rebase(text);
     return this.#save();
   }
 
@@ -127,9 +143,9 @@ class EditTab {
       });
       toast("Saved");
     } catch (error) {
-      const shown = failedWith(error, "conflict") && this.#theirs;
+      if (failedWith(error, "conflict") && this.#theirs) return this.#conflict.scrollIntoView({ block: "center" });
       this.#state.classList.add("problem");
-      patch(this.#state, shown ? "Not saved" : `Not saved: ${messageOf(error)}`);
+      patch(this.#state, `Not saved: ${messageOf(error)}`);
     } finally {
       this.#saving = false;
     }

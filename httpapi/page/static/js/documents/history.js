@@ -56,7 +56,10 @@ class HistoryTab {
     this.#plot = new Plot((change) => this.#choose(change.rev), signal);
     this.#empty.hidden = true;
     this.element = h("div", { class: "stack" }, this.#plot.element, this.#columns, this.#empty);
-    stored.versions.follow(coalesce(() => attempt(() => this.#loadNewer())), signal);
+    stored.versions.follow(
+      coalesce(() => attempt(() => this.#loadNewer())),
+      signal,
+    );
   }
 
   /** @param {{ limit: number, from?: number }} range */
@@ -99,7 +102,9 @@ class HistoryTab {
     const options = new Map([...this.#list.options].map((option) => [Number(option.value), option]));
     let place = this.#list.firstChild;
     for (const { rev, time, doc } of this.#changes) {
-      const option = options.get(rev) ?? this.#list.insertBefore(new Option(`${doc ? `#${doc._rev}` : "Deleted"} · ${moment(time)}`, String(rev)), place);
+      const option =
+        options.get(rev) ??
+        this.#list.insertBefore(new Option(`${doc ? `#${doc._rev}` : "Deleted"} · ${moment(time)}`, String(rev)), place);
       options.delete(rev);
       place = option.nextSibling;
     }
@@ -115,7 +120,10 @@ class HistoryTab {
   }
 
   get #index() {
-    return Math.max(0, this.#changes.findIndex((change) => change.rev === this.#chosen));
+    return Math.max(
+      0,
+      this.#changes.findIndex((change) => change.rev === this.#chosen),
+    );
   }
 
   #showChosen() {
@@ -132,7 +140,7 @@ class HistoryTab {
   async #restore() {
     const [change, current] = [this.#changes[this.#index], this.#stored.versions.latest];
     if (!current || !change.text) return;
-    await this.#stored.write(current, bodyOf(change), () => (this.#chosen = undefined));
+    await this.#stored.write(current, editable(change.text), () => (this.#chosen = undefined));
     toast(`Restored revision ${change.doc._rev}`);
   }
 }

@@ -1,4 +1,4 @@
-import { session } from "../api.js";
+import { ask, session } from "../api.js";
 import { fill, h, patch } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 import { compact } from "../lib/json.js";
@@ -13,7 +13,7 @@ export function documentPane(id, tab, signal) {
   const stored = new Stored(id, signal);
   const facts = h("p", { class: "facts" });
   const problem = h("div", { role: "alert" });
-  const remove = button("Delete", () => deleteDocument(stored), "danger");
+  const remove = button("Delete", () => deleteDocument(id), "danger");
   remove.hidden = true;
 
   stored.versions.follow(({ text, revision }) => {
@@ -34,16 +34,27 @@ export function documentPane(id, tab, signal) {
     h("a", { href: link("docs", id, "history"), "aria-current": isHistory && "page" }, "History"),
   );
   // The pane is made anew for each tab, and the keyboard should stay where it was.
-  if (document.activeElement?.closest(".pane .tabs")) queueMicrotask(() => /** @type {HTMLElement} */ (tabs.children[Number(isHistory)]).focus());
+  if (document.activeElement?.closest(".pane .tabs"))
+    queueMicrotask(() => /** @type {HTMLElement} */ (tabs.children[Number(isHistory)]).focus());
   const head = h("header", {}, h("div", {}, title, facts), h("div", { class: "actions" }, remove));
-  return h("div", { class: "pane" }, backLink(link("docs"), "Documents"), head, tabs, problem, (isHistory ? historyTab : editTab)(stored, signal));
+  return h(
+    "div",
+    { class: "pane" },
+    backLink(link("docs"), "Documents"),
+    head,
+    tabs,
+    problem,
+    (isHistory ? historyTab : editTab)(stored, signal),
+  );
 }
 
-/** @param {Stored} stored */
-async function deleteDocument(stored) {
-  const body = [h("p", {}, h("code", {}, stored.id), " is deleted for every client. Its history can bring it back, for as long as the change log reaches.")];
-  const submit = () => stored.versions.latest && stored.write(stored.versions.latest, null);
+/** @param {string} id */
+async function deleteDocument(id) {
+  const body = [
+    h("p", {}, h("code", {}, id), " is deleted for every client. Its history can bring it back, for as long as the change log reaches."),
+  ];
+  const submit = () => ask({ op: "delete", id });
   if (!(await dialog({ title: "Delete this document?", body, action: "Delete", danger: true, submit }))) return;
   toast("Deleted");
-  location.hash = link("docs", stored.id, "history");
+  location.hash = link("docs", id, "history");
 }

@@ -67,6 +67,9 @@ export class Plot {
 
   #draw() {
     const path = this.#property.value;
-    this.#chart.show(path, this.#changes.map((change) => ({ time: change.time, value: numbersOf(change).get(path) })));
+    this.#chart.show(
+      path,
+      this.#changes.map((change) => ({ time: change.time, value: numbersOf(change).get(path) })),
+    );
   }
 }

@@ -59,7 +59,12 @@ function searchBox(tree) {
 async function createDocument(prefix) {
   const id = textInput({ class: "code", required: true, placeholder: "kitchen/lamp", value: prefix });
   const checkId = () => ask({ op: "get", id: id.value }).catch((error) => failedWith(error, "not_found") || Promise.reject(error));
-  const asked = dialog({ title: "New document", body: [field("Id", id, "Slashes make levels, as in a topic")], action: "Continue", submit: checkId });
+  const asked = dialog({
+    title: "New document",
+    body: [field("Id", id, "Slashes make levels, as in a topic")],
+    action: "Continue",
+    submit: checkId,
+  });
   id.setSelectionRange(prefix.length, prefix.length);
   if (await asked) location.hash = link("docs", id.value);
 }

@@ -23,7 +23,8 @@ export class Stored {
   constructor(id, signal) {
     this.id = id;
     const refresh = coalesce(() => this.#inTurn(() => this.#read()));
-    ids.follow(({ touched, more }) => (more || touched.has(id)) && refresh(), signal);
+    const known = ids.latest;
+    ids.follow((update) => update !== known && (update.more || update.touched.has(id)) && refresh(), signal);
     refresh();
   }
 
@@ -47,14 +48,14 @@ export class Stored {
   /**
    * Replaces a version, and fails with a conflict if that is no longer the stored one.
    * @param {Version} base
-   * @param {string | null} text valid JSON, or null to delete
+   * @param {string} text valid JSON
    * @param {(version: Version) => void} [onStored] is called before the followers of versions
    */
   write(base, text, onStored) {
     const condition = base.text === null ? { ifRev: -1 } : { ifUnchangedSince: base.rev };
     return this.#inTurn(async () => {
       try {
-        const version = versionOf(await ask({ op: text === null ? "delete" : "set", id: this.id, ...condition }, { doc: text ?? undefined }));
+        const version = versionOf(await ask({ op: "set", id: this.id, ...condition }, { doc: text }));
         onStored?.(version);
         this.versions.publish(version);
       } catch (error) {
@@ -66,4 +67,4 @@ export class Stored {
 }
 
 /** @type {(reply: { value: any, text: string }) => Version} */
-const versionOf = ({ value, text }) => ({ text: value.doc ? editable(member(text, "doc")) : null, rev: value.rev, revision: value.doc?._rev });
+const versionOf = ({ value, text }) => ({ text: editable(member(text, "doc")), rev: value.rev, revision: value.doc._rev });

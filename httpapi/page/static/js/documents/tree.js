@@ -38,7 +38,12 @@ export class Tree {
     this.#tree = tree;
     if (!this.#loaded && tree.root.size) {
       this.#loaded = true;
-      if (tree.root.size <= smallTree) for (const branch of tree.list(() => true, () => true)) this.#open.add(branch.id);
+      if (tree.root.size <= smallTree)
+        for (const branch of tree.list(
+          () => true,
+          () => true,
+        ))
+          this.#open.add(branch.id);
       this.select(this.#selected);
     } else if (reshaped) {
       this.#list();
@@ -75,8 +80,14 @@ export class Tree {
     const [atCursor, total] = [this.#rows[this.#cursor], this.#tree.root.size];
     const matches = matcher(this.#search);
     this.#rows = this.#search
-      ? this.#tree.list((branch) => branch.isDocument && matches(branch.id), () => true)
-      : this.#tree.list(() => true, (branch) => this.#open.has(branch.id));
+      ? this.#tree.list(
+          (branch) => branch.isDocument && matches(branch.id),
+          () => true,
+        )
+      : this.#tree.list(
+          () => true,
+          (branch) => this.#open.has(branch.id),
+        );
     const moved = this.#rows.indexOf(atCursor);
     this.#cursor = moved >= 0 ? moved : Math.max(0, Math.min(this.#cursor, this.#rows.length - 1));
     this.summary.textContent = `${this.#search ? `${number(this.#rows.length)} of ` : ""}${count(total, "document")}`;
@@ -89,7 +100,9 @@ export class Tree {
     const branches = this.#rows.slice(first, first + Math.ceil(this.element.clientHeight / rowHeight) + 2 * spareRows);
     for (const [branch, row] of this.#shown) if (!branches.includes(branch) && this.#shown.delete(branch)) row.remove();
     for (const [i, branch] of branches.entries()) {
-      const row = this.#shown.get(branch) ?? h("a", { role: "treeitem", tabindex: -1, title: branch.id, onclick: (event) => this.#click(event, branch) });
+      const row =
+        this.#shown.get(branch) ??
+        h("a", { role: "treeitem", tabindex: -1, title: branch.id, onclick: (event) => this.#click(event, branch) });
       this.#shown.set(branch, row);
       this.#drawRow(row, branch, first + i);
       if (this.#sheet.children[i] !== row) this.#sheet.insertBefore(row, this.#sheet.children[i] ?? null);
@@ -172,7 +185,8 @@ export class Tree {
       Home: () => this.#move(0),
       End: () => this.#move(Infinity),
       ArrowRight: () => (isOpen ? this.#move(at + 1) : this.#isFolder(branch) && this.#toggle(branch)),
-      ArrowLeft: () => (isOpen ? this.#toggle(branch) : !this.#search && branch.parent?.parent && this.#move(this.#rows.indexOf(branch.parent))),
+      ArrowLeft: () =>
+        isOpen ? this.#toggle(branch) : !this.#search && branch.parent?.parent && this.#move(this.#rows.indexOf(branch.parent)),
       Enter: () => this.activate(),
     };
     if (event.key in actions) {

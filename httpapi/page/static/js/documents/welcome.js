@@ -35,8 +35,19 @@ function firstSteps(create, signal) {
   const http = `curl${login} -X PUT ${quote(new URL("api/docs/kitchen/lamp", location.href).href)} \\\n  -d '{"on":true}'`;
   return [
     h("h1", {}, session.admin ? "Your database is ready" : "There is nothing here that you may read"),
-    h("p", { class: "lead" }, "It keeps JSON documents under ids such as ", h("code", {}, "kitchen/lamp"), ". Write one from anywhere, and it shows up here at once."),
-    h("div", { class: "actions" }, button("Create a document", create, "primary"), session.admin && button("Add example documents", addExamples)),
+    h(
+      "p",
+      { class: "lead" },
+      "It keeps JSON documents under ids such as ",
+      h("code", {}, "kitchen/lamp"),
+      ". Write one from anywhere, and it shows up here at once.",
+    ),
+    h(
+      "div",
+      { class: "actions" },
+      button("Create a document", create, "primary"),
+      session.admin && button("Add example documents", addExamples),
+    ),
     card("Over MQTT", null, mqtt),
     card("Over HTTP", null, h("pre", { tabindex: 0 }, http)),
   ];
@@ -61,7 +72,28 @@ function hints() {
   return [
     h("h1", {}, "Choose a document"),
     h("p", { class: "lead" }, "The tree is live: a dot lights up beside each document as it is written."),
-    card("Search", null, h("dl", {}, ...row(search("lamp"), "Ids that contain this text"), ...row(search("home/+/lamp"), "+ stands for one level"), ...row(search("home/#"), "# stands for all that follow"))),
-    card("Keys", null, h("dl", {}, ...row(keys("/"), "Search"), ...row(keys("↑", "↓", "←", "→"), "Move in the tree"), ...row(keys("Enter"), "Open"), ...row(keys("Ctrl", "S"), "Save"))),
+    card(
+      "Search",
+      null,
+      h(
+        "dl",
+        {},
+        ...row(search("lamp"), "Ids that contain this text"),
+        ...row(search("home/+/lamp"), "+ stands for one level"),
+        ...row(search("home/#"), "# stands for all that follow"),
+      ),
+    ),
+    card(
+      "Keys",
+      null,
+      h(
+        "dl",
+        {},
+        ...row(keys("/"), "Search"),
+        ...row(keys("↑", "↓", "←", "→"), "Move in the tree"),
+        ...row(keys("Enter"), "Open"),
+        ...row(keys("Ctrl", "S"), "Save"),
+      ),
+    ),
   ];
 }

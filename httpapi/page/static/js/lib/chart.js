@@ -60,7 +60,8 @@ export class LineChart {
     const start = this.#points[0].time;
     const span = this.#points[this.#points.length - 1].time - start;
     const x = (/** @type {number} */ time) => left + (right - left) * (span ? (time - start) / span : 0.5);
-    const y = (/** @type {number} */ value) => bottom - ((bottom - margin.top) * (value - levels[0])) / (levels[levels.length - 1] - levels[0]);
+    const y = (/** @type {number} */ value) =>
+      bottom - ((bottom - margin.top) * (value - levels[0])) / (levels[levels.length - 1] - levels[0]);
 
     this.#placed = [];
     /** @type {string[][]} */
@@ -78,11 +79,15 @@ export class LineChart {
         svg("line", { x1: left, x2: right, y1: y(level), y2: y(level) }),
         svg("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, labels[i]),
       ]),
-      ...timeLabels(start, span, width).map(({ time, text, anchor }) => svg("text", { x: x(time), y: height - 6, "text-anchor": anchor }, text)),
-      ...runs.filter((run) => run.length).flatMap((run) => [
-        svg("polygon", { points: [below(run[0]), ...run, below(run[run.length - 1])].join(" ") }),
-        svg("polyline", { points: run.join(" ") }),
-      ]),
+      ...timeLabels(start, span, width).map(({ time, text, anchor }) =>
+        svg("text", { x: x(time), y: height - 6, "text-anchor": anchor }, text),
+      ),
+      ...runs
+        .filter((run) => run.length)
+        .flatMap((run) => [
+          svg("polygon", { points: [below(run[0]), ...run, below(run[run.length - 1])].join(" ") }),
+          svg("polyline", { points: run.join(" ") }),
+        ]),
       ...(values.length <= 40 ? this.#placed.map((at) => svg("circle", { cx: at.x, cy: at.y, r: 2.5 })) : []),
     );
   }
@@ -113,8 +118,8 @@ function timeLabels(start, span, width) {
   });
 }
 
-/** @param {{ label: string, value: number }[]} bars */
-export function barChart(bars) {
+/** @type {(title: string, bars: { label: string, value: number }[]) => HTMLElement} */
+export function barChart(title, bars) {
   const least = Math.min(0, ...bars.map((bar) => bar.value));
   const range = Math.max(0, ...bars.map((bar) => bar.value)) - least || 1;
   const rows = bars.flatMap(({ label, value }) => [
@@ -122,5 +127,10 @@ export function barChart(bars) {
     h("div", {}, vary(h("i"), { from: (Math.min(0, value) - least) / range, size: Math.abs(value) / range })),
     h("b", {}, number(value)),
   ]);
-  return h("div", { class: "bar-chart", role: "img", "aria-label": "A bar chart of the table below" }, ...rows);
+  return h(
+    "div",
+    { class: "bar-chart", role: "img", "aria-label": `A bar chart of ${title}, as in the table below` },
+    h("small", {}, title),
+    ...rows,
+  );
 }

@@ -36,7 +36,7 @@ function compare(before, after) {
   }
   /** @type {Line[]} */
   const lines = [];
-  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+  for (let i = 0, j = 0; i < a.length || j < b.length;) {
     const [leftDone, rightDone] = [i >= head + rows, j >= head + columns];
     if (leftDone === rightDone && a[i] === b[j]) {
       lines.push({ kind: "same", text: after[j++] });

@@ -86,4 +86,5 @@ const icons = {
 };
 
 /** @param {keyof typeof icons} name */
-export const icon = (name) => svg("svg", { class: `icon ${name}`, viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: icons[name] }));
+export const icon = (name) =>
+  svg("svg", { class: `icon ${name}`, viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: icons[name] }));

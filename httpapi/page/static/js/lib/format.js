@@ -20,9 +20,14 @@ export function bytes(n) {
 /** @param {number} ms */
 export function duration(ms) {
   /** @type {[number, string][]} */
-  const units = [[86_400_000, "days"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]];
+  const units = [
+    [86_400_000, "days"],
+    [3_600_000, "h"],
+    [60_000, "min"],
+    [1000, "s"],
+  ];
   const [size, unit] = units.find(([size]) => ms >= 2 * size) ?? [1, "ms"];
-  return `${number(Number((ms / size).toPrecision(ms < 10 * size ? 2 : 3)))} ${unit}`;
+  return `${number(Number((ms / size).toPrecision(ms < 100 * size ? 2 : 3)))} ${unit}`;
 }
 
 /** @type {(text: string, length: number) => string} */

@@ -96,6 +96,7 @@ export function dialog({ title, body, action, danger, required, submit }) {
     confirm.disabled = false;
   }
 
+  if (!required) addEventListener("hashchange", () => element.close(), { once: true });
   document.body.append(element);
   element.showModal();
   return new Promise((resolve) => {

@@ -19,13 +19,31 @@ export function statusScreen() {
       const [facts, top, lists] = [h("p", { class: "facts" }), h("div", { class: "stack" }), h("div", { class: "stack" })];
       const chart = new LineChart({ signal, fromZero: true });
       const head = h("header", {}, h("div", {}, h("h1", {}, "Status"), facts));
-      fill(element, h("div", { class: "pane centred" }, head, top, card("Writes a second", h("small", {}, "while this page is open"), chart.element), lists));
+      fill(
+        element,
+        h(
+          "div",
+          { class: "pane centred" },
+          head,
+          top,
+          card("Writes a second", h("small", {}, "while this page is open"), chart.element),
+          lists,
+        ),
+      );
       const draw = () => {
         const now = status.latest;
         if (!now) return;
         const { version, uptime, cluster, views, archivers } = now;
-        patch(facts, version && h("span", {}, `mqttdb ${version}`), uptime !== undefined && h("span", {}, `Up for ${duration(uptime * 1000)}`));
-        patch(top, online.latest === false && notice("bad", "The server cannot be reached. These are the last figures that it gave."), h("div", { class: "tiles" }, ...tiles(now)));
+        patch(
+          facts,
+          version && h("span", {}, `mqttdb ${version}`),
+          uptime !== undefined && h("span", {}, `Up for ${duration(uptime * 1000)}`),
+        );
+        patch(
+          top,
+          online.latest === false && notice("bad", "The server cannot be reached. These are the last figures that it gave."),
+          h("div", { class: "tiles" }, ...tiles(now)),
+        );
         patch(lists, cluster && clusterCard(cluster), viewsCard(views), archivers && archiversCard(archivers));
         chart.show("Writes a second", writeRates);
       };
@@ -36,7 +54,8 @@ export function statusScreen() {
 }
 
 /** @type {(title: string, value: string, note: string, tone?: string) => HTMLElement} */
-const tile = (title, value, note, tone = "") => h("section", { class: `card tile ${tone}` }, h("h2", {}, title), h("b", {}, value), h("small", {}, note));
+const tile = (title, value, note, tone = "") =>
+  h("section", { class: `card tile ${tone}` }, h("h2", {}, title), h("b", {}, value), h("small", {}, note));
 
 /** @param {Status} status */
 function tiles({ rev, ready, broker, documents, bytes: size, commits, commitSeconds = 0, diskFree, log }) {
@@ -46,8 +65,13 @@ function tiles({ rev, ready, broker, documents, bytes: size, commits, commitSeco
   return [
     broker && tile(broker.embedded ? "Embedded broker" : "Outside broker", state, clients + broker.urls.join(", "), ready ? "good" : "bad"),
     tile("Documents", number(documents ?? ids.latest?.tree.root.size ?? 0), size === undefined ? "that you may read" : bytes(size)),
-    tile("Writes", rate === undefined ? "…" : `${number(Math.round(rate))} /s`, `${number(rev)} in all${commits ? `, ${duration((1000 * commitSeconds) / commits)} a commit` : ""}`),
-    diskFree !== undefined && tile("Free disk", bytes(diskFree), `The change log has ${bytes(log?.bytes ?? 0)}`, diskFree < 256 << 20 ? "bad" : ""),
+    tile(
+      "Writes",
+      rate === undefined ? "…" : `${number(Math.round(rate))}/s`,
+      `${number(rev)} in all${commits ? `, ${duration((1000 * commitSeconds) / commits)} a commit` : ""}`,
+    ),
+    diskFree !== undefined &&
+      tile("Free disk", bytes(diskFree), `The change log has ${bytes(log?.bytes ?? 0)}`, diskFree < 256 << 20 ? "bad" : ""),
   ];
 }
 
@@ -75,14 +99,27 @@ function viewsCard(views) {
 function archiversCard(archivers) {
   const rows = archivers.map(({ name, state, lastError, lag, archived, skipped, dead }) => [
     name,
-    explained(state === "ok" ? badge("good", "Running") : state === "retrying" ? badge("warn", "Retrying") : badge("bad", "Stopped"), lastError && `Last error: ${lastError}`),
+    explained(
+      state === "ok" ? badge("good", "Running") : state === "retrying" ? badge("warn", "Retrying") : badge("bad", "Stopped"),
+      lastError && `Last error: ${lastError}`,
+    ),
     number(lag),
     number(archived),
     number(skipped),
     dead ? badge("bad", number(dead)) : "0",
   ]);
-  const none = nothing("No archivers. Start with ", h("code", {}, "--archive-dir"), " or ", h("code", {}, "--config"), " to keep every change in files or InfluxDB.");
-  return card("Archivers", null, rows.length ? table(columns(["Archiver", "State"], ["Lag", "Archived", "Skipped", "Dead letters"]), rows) : none);
+  const none = nothing(
+    "No archivers. Start with ",
+    h("code", {}, "--archive-dir"),
+    " or ",
+    h("code", {}, "--config"),
+    " to keep every change in files or InfluxDB.",
+  );
+  return card(
+    "Archivers",
+    null,
+    rows.length ? table(columns(["Archiver", "State"], ["Lag", "Archived", "Skipped", "Dead letters"]), rows) : none,
+  );
 }
 
 /** @param {Cluster} cluster */

@@ -5,7 +5,13 @@ import { Editor } from "../lib/editor.js";
 import { caption, field, textInput } from "../lib/parts.js";
 
 const builtIn = ["_count", "_sum", "_stats"];
-const reducers = [["", "None: list what is emitted"], ["_count", "Count"], ["_sum", "Sum"], ["_stats", "Count, sum, min, max and mean"], ["script", "A script"]];
+const reducers = [
+  ["", "None: list what is emitted"],
+  ["_count", "Count"],
+  ["_sum", "Sum"],
+  ["_stats", "Count, sum, min, max and mean"],
+  ["script", "A script"],
+];
 
 /**
  * Returns a query as the form would give it back.
@@ -42,7 +48,12 @@ export class QueryForm {
       { class: "stack" },
       field("Filter", this.#filter, "Which ids, as an MQTT wildcard"),
       h("div", { class: "field" }, caption("Map", "Runs with each document as `this`, and calls `emit`"), this.#editors.map.element),
-      h("div", { class: "field" }, field("Reduce", this.#reducer, "`emit(key, value)` makes groups; a script gets `result`"), this.#editors.reduce.element),
+      h(
+        "div",
+        { class: "field" },
+        field("Reduce", this.#reducer, "`emit(key, value)` makes groups; a script gets `result`"),
+        this.#editors.reduce.element,
+      ),
     );
   }
 

@@ -16,7 +16,13 @@ export class Outcome {
   #size = h("small");
   #problem = h("div", { role: "status" });
   #body = h("div", { class: "result" });
-  element = h("section", { class: "card outcome" }, h("header", {}, h("h2", {}, "Result"), this.#kind, this.#size), this.#problem, this.#body);
+  element = h(
+    "section",
+    { class: "card outcome" },
+    h("header", {}, h("h2", {}, "Result"), this.#kind, this.#size),
+    this.#problem,
+    this.#body,
+  );
 
   #onError;
   #run = new AbortController();

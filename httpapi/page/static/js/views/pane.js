@@ -37,10 +37,23 @@ export class ViewPane {
     this.#id = id;
     this.#form = new QueryForm(() => this.#show(), signal);
     this.#outcome = new Outcome((error) => this.#form.mark(error), signal);
-    const head = h("header", {}, h("div", {}, h("h1", { class: id ? "id" : "" }, id || "New view"), this.#facts), h("div", { class: "actions" }, this.#deleteButton));
+    const head = h(
+      "header",
+      {},
+      h("div", {}, h("h1", { class: id ? "id" : "" }, id || "New view"), this.#facts),
+      h("div", { class: "actions" }, this.#deleteButton),
+    );
     const bar = h("div", { class: "save-bar" }, this.#state, h("div", { class: "actions" }, this.#revertButton, this.#saveButton));
-    const editing = session.admin && h("div", { class: "stack" }, !id && this.#recipes(), this.#form.element, !id && field("Id", this.#name, "Names its topic"), bar);
-    this.element = h("div", { class: "pane wide", hidden: true }, backLink(link("views"), "Views"), head, h("div", { class: "columns" }, editing, this.#outcome.element));
+    const editing =
+      session.admin &&
+      h("div", { class: "stack" }, !id && this.#recipes(), this.#form.element, !id && field("Id", this.#name, "Names its topic"), bar);
+    this.element = h(
+      "div",
+      { class: "pane wide", hidden: true },
+      backLink(link("views"), "Views"),
+      head,
+      h("div", { class: "columns" }, editing, this.#outcome.element),
+    );
 
     const draft = drafts.get(id);
     if (draft) [this.#base, this.#form.query] = [draft.base, draft.query];
@@ -50,7 +63,12 @@ export class ViewPane {
 
   #recipes() {
     const buttons = recipes.map(({ title, ...query }) => button(title, () => this.#put(query)));
-    return h("div", { class: "field", role: "group", "aria-label": "Recipes" }, caption("Start from a recipe"), h("div", { class: "chips" }, ...buttons));
+    return h(
+      "div",
+      { class: "field", role: "group", "aria-label": "Recipes" },
+      caption("Start from a recipe"),
+      h("div", { class: "chips" }, ...buttons),
+    );
   }
 
   get #edited() {
@@ -103,7 +121,9 @@ export class ViewPane {
     }
     const theirs = (await refreshStatus()).views.find((view) => view.id === id)?.query;
     if (theirs && !sameQuery(theirs, this.#base)) {
-      const body = [h("p", {}, h("code", {}, id), this.#id ? " was changed by somebody else while you were editing it." : " exists already.")];
+      const body = [
+        h("p", {}, h("code", {}, id), this.#id ? " was changed by somebody else while you were editing it." : " exists already."),
+      ];
       if (!(await dialog({ title: "Replace the stored view?", body, action: "Replace", danger: true }))) return;
     }
     await ask({ op: "define", id, query: { ...theirs, ...query }, limit: 1 });

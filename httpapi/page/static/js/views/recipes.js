@@ -4,7 +4,11 @@ export const recipes = [
   { title: "List ids", map: "emit(this._id);" },
   { title: "Low batteries", map: "if (this.battery < 20) {\n  emit({ id: this._id, battery: this.battery });\n}" },
   { title: "Sum by room", map: `if (this.room && typeof this.watts === "number") {\n  emit(this.room, this.watts);\n}`, reduce: "_sum" },
-  { title: "Min, mean and max", map: `if (this.room && typeof this.celsius === "number") {\n  emit(this.room, this.celsius);\n}`, reduce: "_stats" },
+  {
+    title: "Min, mean and max",
+    map: `if (this.room && typeof this.celsius === "number") {\n  emit(this.room, this.celsius);\n}`,
+    reduce: "_stats",
+  },
   {
     title: "Top ten",
     map: "if (this.watts > 0) {\n  emit({ id: this._id, watts: this.watts });\n}",

@@ -21,7 +21,12 @@ const plain = (cell) => (cell[0] === '"' ? JSON.parse(cell) : cell);
 
 /** @type {(item: string) => Row} */
 function rowOf(item) {
-  if (item[0] === "[") return new Map(items(item).slice(0, maxColumns).map((cell, i) => [String(i), cell]));
+  if (item[0] === "[")
+    return new Map(
+      items(item)
+        .slice(0, maxColumns)
+        .map((cell, i) => [String(i), cell]),
+    );
   if (item[0] !== "{") return new Map([["value", item]]);
   const row = members(item);
   const value = row.get("value") ?? "";
@@ -37,7 +42,11 @@ function rowOf(item) {
 function chartOf([key, ...others], rows) {
   const column = others.length === 1 ? others[0] : key === "key" && others.find((name) => name === "mean");
   if (!column || !rows.every((row) => row.has(key) && isNumber(row.get(column)))) return undefined;
-  return barChart(rows.slice(0, maxBars).map((row) => ({ label: plain(row.get(key) ?? ""), value: Number(row.get(column)) })));
+  const title = `${column} by ${key}${rows.length > maxBars ? `, the first ${maxBars}` : ""}`;
+  return barChart(
+    title,
+    rows.slice(0, maxBars).map((row) => ({ label: plain(row.get(key) ?? ""), value: Number(row.get(column)) })),
+  );
 }
 
 /** @param {string | undefined} cell */
@@ -53,8 +62,10 @@ function showCell(cell) {
  * @param {number | undefined} length of the whole result, if it is an array
  */
 export function showResult(result, length) {
-  if (result[0] !== "[" && result[0] !== "{") return { size: "1 value", nodes: [h("p", { class: "figure" }, shorten(plain(result), 2000))] };
-  const all = result[0] === "[" ? items(result) : [...members(result)].map(([key, value]) => `{"key":${JSON.stringify(key)},"value":${value}}`);
+  if (result[0] !== "[" && result[0] !== "{")
+    return { size: "1 value", nodes: [h("p", { class: "figure" }, shorten(plain(result), 2000))] };
+  const all =
+    result[0] === "[" ? items(result) : [...members(result)].map(([key, value]) => `{"key":${JSON.stringify(key)},"value":${value}}`);
   const total = (result[0] === "[" && length) || all.length;
   const rows = all.slice(0, maxRows).map(rowOf);
   const size = rows.length < total ? `the first ${number(rows.length)} of ${count(total, "row")}` : count(total, "row");
@@ -62,5 +73,15 @@ export function showResult(result, length) {
   const columns = [...new Set(rows.flatMap((row) => [...row.keys()]))].slice(0, maxColumns);
   const heads = columns.map((title) => ({ title, numeric: rows.every((row) => isNumber(row.get(title) ?? "0")) }));
   const json = h("details", {}, h("summary", {}, "JSON"), h("pre", {}, pretty(result.slice(0, 50_000)), result.length > 50_000 && "…"));
-  return { size, nodes: [h("div", {}, chartOf(columns, rows)), table(heads, rows.map((row) => columns.map((name) => showCell(row.get(name))))), json] };
+  return {
+    size,
+    nodes: [
+      h("div", {}, chartOf(columns, rows)),
+      table(
+        heads,
+        rows.map((row) => columns.map((name) => showCell(row.get(name)))),
+      ),
+      json,
+    ],
+  };
 }

@@ -11,7 +11,8 @@ import { ViewPane } from "./pane.js";
 export function viewsScreen() {
   const list = h("nav", { class: "list", "aria-label": "Views" });
   const summary = h("p", { class: "summary" });
-  const add = session.admin && h("div", { class: "tools" }, h("a", { class: "button", href: link("views", "", "new") }, icon("plus"), "New view"));
+  const add =
+    session.admin && h("div", { class: "tools" }, h("a", { class: "button", href: link("views", "", "new") }, icon("plus"), "New view"));
   const detail = h("div", { class: "detail" });
   const element = h("div", { class: "split slim" }, h("aside", { "aria-label": "All views" }, add, list, summary), detail);
   return {
@@ -22,7 +23,12 @@ export function viewsScreen() {
       fill(detail, id || session.admin ? new ViewPane(id, signal).element : nothing("Choose a view."));
       status.follow(({ views }) => {
         const rows = views.map((view) =>
-          h("a", { href: link("views", view.id), "aria-current": view.id === id && "page" }, h("span", { class: "name" }, view.id), view.error && badge("bad", "Failing")),
+          h(
+            "a",
+            { href: link("views", view.id), "aria-current": view.id === id && "page" },
+            h("span", { class: "name" }, view.id),
+            view.error && badge("bad", "Failing"),
+          ),
         );
         patch(list, ...rows, !rows.length && nothing("No views yet"));
         patch(summary, count(views.length, "view"));
