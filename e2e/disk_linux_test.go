@@ -3,13 +3,13 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"mqttdb/internal/child"
 	"mqttdb/internal/testbed"
 )
 
@@ -78,7 +78,7 @@ func TestTheDirectoryLevelsOffUnderOverwrites(t *testing.T) {
 	var peak int64
 	for i := range written / 2 {
 		c.Publish("$db/set/cam/last", fmt.Sprintf(`{"i":%d,%s`, i, doc[1:]))
-		peak = max(peak, diskUse(s.Dir))
+		peak = max(peak, child.DiskUse(s.Dir))
 	}
 	t.Logf("the directory grew to %d MB while %d MB were written", peak/1e6, written)
 	if peak > bound {
@@ -88,15 +88,4 @@ func TestTheDirectoryLevelsOffUnderOverwrites(t *testing.T) {
 	requireStored(t, s, map[string]string{
 		"$db/doc/cam/last": fmt.Sprintf(`{"i":%d,%s,"_id":"cam/last","_rev":%[1]d}`, written/2-1, doc[1:len(doc)-1]),
 	})
-}
-
-// diskUse counts blocks, as files are sparse, and passes over files that vanish meanwhile.
-func diskUse(dir string) (bytes int64) {
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil {
-			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
-		}
-		return nil
-	})
-	return bytes
 }

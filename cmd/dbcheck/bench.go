@@ -49,7 +49,7 @@ func bench(out io.Writer, t target, f *fleet, chosen []string) error {
 	return t.with(func(s *server) error {
 		b := &benchmark{server: s, fleet: f, out: out}
 		b.settle()
-		b.report("idle_mb", b.memoryMB())
+		b.report("idle_mb", b.proc.MemoryMB())
 		err := b.load()
 		for _, g := range groups {
 			if err == nil && slices.Contains(chosen, g.name) && (!g.oursOnly || !t.isPeer()) {

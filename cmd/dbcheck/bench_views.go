@@ -106,7 +106,7 @@ func (b *benchmark) updateUnderViews() error {
 		return err
 	}
 	b.report("update_10_views_per_s", float64(done)/time.Since(start).Seconds())
-	b.report("loaded_mb", b.memoryMB())
+	b.report("loaded_mb", b.proc.MemoryMB())
 	return nil
 }
 

@@ -9,9 +9,10 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 )
 
-var errUsage = errors.New("usage: dbcheck conform|bench|crash|ceiling [flags] [case files]   (-h lists the flags)")
+var errUsage = errors.New("usage: dbcheck conform|bench|crash|soak|level|ceiling [flags] [case files]   (-h lists the flags)")
 
 func main() {
 	if err := run(os.Args[1:], os.Stdout); err != nil {
@@ -33,9 +34,10 @@ func run(args []string, out io.Writer) error {
 	match := flags.String("run", "", "conform: only cases whose name contains this")
 	docs := flags.Int("docs", 10000, "bench: documents in the database")
 	size := flags.Int("size", 0, "bench, ceiling: `bytes` in a document, from about 100 (default about 230)")
-	seed := flags.Uint64("seed", 1, "bench: seed of the generated documents")
+	seed := flags.Uint64("seed", 1, "bench, soak, level: seed of all that is generated")
 	chosen := flags.String("groups", strings.Join(groupNames(), ","), "bench: the groups of figures to take")
 	rounds := flags.Int("rounds", 20, "crash: how often the server is killed")
+	length := flags.Duration("for", 20*time.Minute, "level: how long it runs; soak: when it ends, if the kills are not done by then")
 	_ = flags.Parse(args[1:]) // exits on an error
 	if *docs < 1 || *size < 0 {
 		return errors.New("-docs and -size must be positive")
@@ -48,6 +50,8 @@ func run(args []string, out io.Writer) error {
 		return bench(out, target, newFleet(*docs, *size, *seed), strings.Split(*chosen, ","))
 	case "crash":
 		return crash(out, target, *rounds)
+	case "level":
+		return level(out, target, *length, *seed)
 	case "ceiling":
 		return ceiling(out, newFleet(*docs, *size, *seed))
 	}

@@ -1,4 +1,4 @@
-package main
+package child
 
 import (
 	"os"
@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// memoryMB is the proportional set size of the server and its descendants. It needs Linux.
-func (s *server) memoryMB() float64 {
+// Descendants returns the ids of the processes that p has started, and so on. It needs Linux.
+func (p *Process) Descendants() []int {
 	children := map[int][]int{}
 	procs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, proc := range procs {
@@ -16,9 +16,18 @@ func (s *server) memoryMB() float64 {
 		parent := procField(pid, "status", "PPid")
 		children[parent] = append(children[parent], pid)
 	}
+	found := children[p.Pid()]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+	}
+	return found
+}
+
+// MemoryMB is the proportional set size of the process and its descendants. It needs Linux.
+func (p *Process) MemoryMB() float64 {
 	kb := 0
-	for open := []int{s.proc.Pid()}; len(open) > 0; open = append(open[1:], children[open[0]]...) {
-		kb += procField(open[0], "smaps_rollup", "Pss")
+	for _, pid := range append(p.Descendants(), p.Pid()) {
+		kb += procField(pid, "smaps_rollup", "Pss")
 	}
 	return float64(kb) / 1024
 }
