@@ -1,93 +1,21 @@
 package testbed
 
 import (
-	"context"
-	"net"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
+
+	"mqttdb/internal/child"
 )
 
 // Link is a TCP path to a server that a test can break.
-type Link struct {
-	Addr string // where clients connect
-	// Up is the direction towards the server, and Down the other.
-	Up, Down Direction
-
-	mu  sync.Mutex
-	ctx context.Context // of the current connections
-	cut context.CancelFunc
-}
-
-// Direction is one way of a Link.
-type Direction struct {
-	Paused atomic.Bool  // bytes wait until this is cleared, and are lost if the link is cut first
-	Bytes  atomic.Int64 // taken in so far
-}
+type Link = child.Link
 
 // StartLink passes connections on to addr until the end of the test.
 func StartLink(t testing.TB, addr string) *Link {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	link, err := child.StartLink(addr)
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := &Link{Addr: listener.Addr().String()}
-	l.ctx, l.cut = context.WithCancel(context.Background())
-	t.Cleanup(func() {
-		_ = listener.Close()
-		l.Cut()
-	})
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			l.join(client, addr)
-		}
-	}()
-	return l
-}
-
-// Cut ends the current connections. New ones get through, in both directions.
-func (l *Link) Cut() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.cut()
-	l.ctx, l.cut = context.WithCancel(context.Background())
-	l.Up.Paused.Store(false)
-	l.Down.Paused.Store(false)
-}
-
-func (l *Link) join(client net.Conn, addr string) {
-	server, err := net.Dial("tcp", addr)
-	if err != nil {
-		_ = client.Close()
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	ctx, end := context.WithCancel(l.ctx)
-	context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })
-	go func() { defer end(); l.Up.carry(ctx, server, client) }()
-	go func() { defer end(); l.Down.carry(ctx, client, server) }()
-}
-
-func (d *Direction) carry(ctx context.Context, to, from net.Conn) {
-	buffer := make([]byte, 64<<10)
-	for {
-		n, err := from.Read(buffer)
-		d.Bytes.Add(int64(n))
-		for d.Paused.Load() && ctx.Err() == nil {
-			time.Sleep(5 * time.Millisecond)
-		}
-		if err != nil || ctx.Err() != nil {
-			return
-		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return
-		}
-	}
+	t.Cleanup(link.Close)
+	return link
 }
