@@ -163,6 +163,7 @@ func (k keeper) tidy(ctx context.Context) error {
 	worthIt := grown > s.bytes() || k.tooOld(cut)
 	var checkpointErr error
 	if grown > max(minCheckpointGap, s.bytes()) || blocked && worthIt {
+		k.opts.Logger.Debug("writing a checkpoint", "rev", s.rev)
 		var h head
 		if h, checkpointErr = k.checkpoint(ctx, s); checkpointErr == nil {
 			checkpointErr = k.putHead(h)
@@ -171,6 +172,7 @@ func (k keeper) tidy(ctx context.Context) error {
 			k.upkeep.since.Add(-grown)
 		}
 		checkpointErr = errors.Join(checkpointErr, k.dropOtherCheckpoints())
+		k.opts.Logger.Debug("done with the checkpoint")
 	}
 	if blocked {
 		if cut, err = k.findCut(s, k.upkeep.currentHead().Checkpoint.Offset); err != nil {
@@ -215,6 +217,8 @@ func (k keeper) trim(ctx context.Context, cut position) error {
 	if cut.offset == h.Start.Offset {
 		return nil
 	}
+	k.opts.Logger.Debug("trimming the change log", "rev", cut.rev)
+	defer k.opts.Logger.Debug("done with the trimming")
 	h.Start.Rev, h.Start.Offset = cut.rev, cut.offset
 	if err := k.putHead(h); err != nil {
 		return err
