@@ -62,8 +62,14 @@ func (s *Snapshot) Table(name string) Table {
 }
 
 // Deleted reports whether the last thing that happened to a document or query was its deletion.
-// That is remembered as long as the change log reaches back.
+// That is remembered as long as the change log reaches back, or DB.KeepDeletions asks.
 func (s *Snapshot) Deleted(table, id string) bool { return s.tombstone(table, id) != nil }
+
+// Deletions has a record, with only ID and Written, for each document that counts as Deleted.
+func (s *Snapshot) Deletions() Table {
+	name, _ := tombstonesOf(Docs)
+	return s.Table(name)
+}
 
 func (s *Snapshot) tombstone(table, id string) *Record {
 	if name, kept := tombstonesOf(table); kept {

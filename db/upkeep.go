@@ -27,6 +27,8 @@ const (
 type upkeep struct {
 	due   chan struct{}
 	since atomic.Int64 // bytes of entries after the checkpoint
+	// unheard is the revision from which on tombstones outlast the log, if any.
+	unheard atomic.Pointer[uint64]
 
 	mu       sync.Mutex
 	head     head
@@ -83,6 +85,15 @@ func oldest(holds []store.Hold) (first store.Hold) {
 		}
 	}
 	return first
+}
+
+// KeepDeletions makes Snapshot.Deleted remember those from rev on, also once they have left the log.
+// A later call moves that point. It is not stored.
+func (d *DB) KeepDeletions(rev uint64) { d.upkeep.unheard.Store(&rev) }
+
+func (u *upkeep) keepsDeletion(tombstone *Record) bool {
+	from := u.unheard.Load()
+	return from != nil && tombstone.Written >= *from
 }
 
 // Maintain writes checkpoints and trims the log until ctx ends. Place all Holds first.
@@ -236,7 +247,7 @@ func (k keeper) forgetDeletions(ctx context.Context, table string, before uint64
 		k.Update(0, func(tx *Tx) error {
 			var old []*Record
 			for r := range tx.Table(tombstones).All() {
-				if r.Written >= before || len(old) == forgetAtOnce {
+				if r.Written >= before || tx.db.upkeep.keepsDeletion(r) || len(old) == forgetAtOnce {
 					break
 				}
 				old = append(old, r)

@@ -1,26 +1,32 @@
 package mqttapi_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	mochi "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/listeners"
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"mqttdb/db"
+	"mqttdb/internal/child"
 	"mqttdb/internal/testbed"
 )
 
 const increment = `{"method":"inc","prop":"n","val":1}`
 
 // awaitBytes waits until something has gone into one direction of a link since it had carried that many.
-func awaitBytes(t *testing.T, d *testbed.Direction, since int64) {
+func awaitBytes(t *testing.T, d *child.Direction, since int64) {
 	t.Helper()
 	testbed.Eventually(t, func() error {
 		if d.Bytes.Load() == since {
@@ -113,6 +119,38 @@ func TestBrokerRestart(t *testing.T) {
 	s.expectRetained("$db/archiver/#", map[string]string{"$db/archiver/x": "{}"})
 	s.connect().Publish("$db/prop/count", increment)
 	expectCount(t, s, 1)
+}
+
+func TestADeletionOutlastsTheLogUntilTheBrokerHasIt(t *testing.T) {
+	t.Parallel()
+	s := newServerWith(t, testbed.StartMosquitto(t), db.Options{LogAge: time.Millisecond})
+	link := s.behindLink()
+	s.store(`{}`, "deleted")
+	s.start()
+	ctx, cancel := context.WithCancel(t.Context())
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { s.db.Maintain(ctx) })
+	defer upkeep.Wait()
+	defer cancel()
+	writeUntil := func(done func() bool) {
+		testbed.Eventually(t, func() error {
+			if s.store(fmt.Sprintf(`{"n":%d}`, s.db.Snapshot().Rev()), "other"); !done() {
+				return errors.New("the log has not been trimmed")
+			}
+			return nil
+		})
+	}
+
+	link.Up.Paused.Store(true)
+	s.store("", "deleted")
+	for range 2 { // the first trimming is over once the second has begun
+		rev := s.db.Snapshot().Rev()
+		writeUntil(func() bool { return s.db.LogStart() > rev })
+	}
+	c := s.connect("doc/deleted")
+	link.Cut()
+	c.Await("$db/doc/deleted", func(m testbed.Message) bool { return m.Payload == "" })
+	writeUntil(func() bool { return !s.db.Snapshot().Deleted(db.Docs, "deleted") })
 }
 
 func TestRetainedCommandRunsOnce(t *testing.T) {

@@ -68,6 +68,11 @@ func (d *disk) Room(bytes int64) error {
 
 func newServer(t *testing.T, broker *testbed.Mosquitto) *server {
 	t.Helper()
+	return newServerWith(t, broker, db.Options{})
+}
+
+func newServerWith(t *testing.T, broker *testbed.Mosquitto, options db.Options) *server {
+	t.Helper()
 	s := &server{t: t, stop: func() {}}
 	if broker == nil {
 		s.addr = testbed.FreeAddr(t)
@@ -77,7 +82,7 @@ func newServer(t *testing.T, broker *testbed.Mosquitto) *server {
 	storage, err := store.Open(t.TempDir(), store.Options{})
 	must(t, err)
 	s.disk = &disk{Store: storage}
-	s.db, err = db.Open(s.disk, db.Options{})
+	s.db, err = db.Open(s.disk, options)
 	must(t, err)
 	t.Cleanup(func() {
 		s.stop()

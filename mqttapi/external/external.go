@@ -40,6 +40,7 @@ type Client struct {
 	broker    *mqttconn.Broker
 	topics    transport.Topics
 	connected string // that topic
+	rev       string // and that one
 	db        *db.DB
 	log       *slog.Logger
 	handler   transport.Handler
@@ -66,7 +67,7 @@ type Client struct {
 // New checks the options. It does not connect yet.
 func New(opts Options) (*Client, error) {
 	c := &Client{
-		topics: opts.Topics, connected: opts.Topics.Of(transport.Connected),
+		topics: opts.Topics, connected: opts.Topics.Of(transport.Connected), rev: opts.Topics.Of(transport.Rev),
 		cluster: opts.Cluster, office: office{term: context.Background()},
 		db: opts.DB, log: opts.Logger, stopped: make(chan struct{}), opened: make(chan struct{}, 1),
 	}
@@ -80,6 +81,7 @@ func New(opts Options) (*Client, error) {
 	if c.broker, err = mqttconn.New(settings); err != nil {
 		return nil, err
 	}
+	c.db.KeepDeletions(0) // until the broker has had them
 	c.ready, c.setReady = context.WithCancel(context.Background())
 	c.intake, c.endInput = context.WithCancel(context.Background())
 	return c, nil

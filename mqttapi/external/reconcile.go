@@ -14,7 +14,10 @@ import (
 	"mqttdb/mqttapi/transport"
 )
 
-const echoTime = 3 * time.Second
+const (
+	echoTime     = 3 * time.Second
+	releaseEvery = time.Second
+)
 
 // state is the database at the moment when the outbox opened: the outbox holds all that is newer.
 type state struct {
@@ -132,20 +135,30 @@ func (s *session) reconcile(ctx context.Context, now state) error {
 }
 
 // addMissedDeletions makes up for an incomplete listing. The broker has had every
-// deletion up to its own rev, and the change log names the later ones.
+// deletion up to its own rev, and the database remembers the later ones.
 func (s *session) addMissedDeletions(listed map[string]uint64, brokerRev string, now *db.Snapshot) {
 	since, err := strconv.ParseUint(brokerRev, 10, 64)
 	if err != nil || since >= now.Rev() {
 		return
 	}
-	err = s.db.Changes(max(since, s.db.LogStart()), func(c db.Change) bool {
-		if c.Doc == "" {
-			listed[s.topics.Join(transport.Doc, c.ID)] = 0
+	for r := range now.Deletions().All() {
+		if r.Written > since {
+			listed[s.topics.Join(transport.Doc, r.ID)] = 0
 		}
-		return c.Rev < now.Rev()
-	})
-	if err != nil {
-		s.log.Warn("cannot read the change log for deletions that the broker has missed", "reason", err)
+	}
+}
+
+// releaseDeletions lets the database forget the deletions that the broker has had. One that it
+// forgot earlier would stay retained for ever, as it could not be told from a foreign document.
+func (s *session) releaseDeletions(ctx context.Context) {
+	for released := uint64(0); pause(ctx, releaseEvery); {
+		if sent := s.sentRev.Load(); sent > released {
+			if s.conn.RoundTrip(ctx) != nil {
+				return
+			}
+			s.db.KeepDeletions(sent)
+			released = sent
+		}
 	}
 }
 

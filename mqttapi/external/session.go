@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,7 @@ type session struct {
 	state, said string // connected, as the database has it and as the broker does; the sender's own
 
 	agreed    atomic.Bool // the broker is up to date but for the outbox
+	sentRev   atomic.Uint64
 	finishing chan struct{}
 	ended     chan struct{}
 }
@@ -66,6 +68,7 @@ func (s *session) serve(ctx context.Context) (err error) {
 	signal(s.opened)
 	helpers.Go(func() { s.retireReceipts(ctx) })
 	helpers.Go(func() { s.retryHeld(ctx) })
+	helpers.Go(func() { s.releaseDeletions(ctx) })
 	if err := s.conn.Subscribe(ctx, 1, s.topics.CommandFilters()...); err != nil {
 		return s.explain(err)
 	}
@@ -151,6 +154,10 @@ func (s *session) sendBatch(ctx context.Context, b batch) error {
 }
 
 func (s *session) send(ctx context.Context, m transport.Message) error {
+	if m.Topic == s.rev { // all that it vouches for has gone before it
+		rev, _ := strconv.ParseUint(m.Payload, 10, 64)
+		s.sentRev.Store(rev)
+	}
 	s.outbox.sent.Add(1)
 	switch {
 	case m.Topic == s.connected: // it waits until the broker is up to date
