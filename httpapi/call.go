@@ -31,6 +31,7 @@ type call struct {
 	user  *access.User
 	id    string // from the path
 	query url.Values
+	room  int64 // taken from Server.bodies
 }
 
 var statuses = map[fault.Code]int{
@@ -107,21 +108,6 @@ func (c *call) parseQuery(known []string) (err error) {
 		}
 	}
 	return nil
-}
-
-// body reads as much as the largest request may have.
-func (c *call) body() ([]byte, error) {
-	limit := int64(c.opts.DB.MaxDocument() + ops.RequestSlack)
-	if c.r.ContentLength <= limit {
-		body, err := io.ReadAll(io.LimitReader(c.r.Body, limit+1))
-		if err != nil {
-			return nil, fault.New(fault.BadRequest, "reading the body: %w", err)
-		}
-		if int64(len(body)) <= limit {
-			return body, nil
-		}
-	}
-	return nil, fault.New(fault.TooLarge, "the body is larger than %d bytes (--max-document)", limit)
 }
 
 // run gives a request to ops as it is.

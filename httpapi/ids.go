@@ -82,7 +82,9 @@ func (s *stream) sendDifference(told db.Table, state *db.Snapshot) error {
 	return s.sendIDs(event)
 }
 
-func (e *idsEvent) add(list *[]string, id string) { *list, e.bytes = append(*list, id), e.bytes+len(id) }
+func (e *idsEvent) add(list *[]string, id string) {
+	*list, e.bytes = append(*list, id), e.bytes+len(id)
+}
 
 func (s *stream) sendIDs(event idsEvent) error {
 	text, _ := json.Marshal(event) // plain data

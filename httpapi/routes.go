@@ -53,6 +53,7 @@ func findRoutes(path string) (byMethod map[string]route, id string) {
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{Server: s, w: w, r: r}
+	defer c.freeRoom()
 	c.header("X-Content-Type-Options", "nosniff")
 	if err := c.dispatch(); err != nil {
 		c.fail(err)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+	"golang.org/x/sync/semaphore"
 
 	"mqttdb/access"
 	"mqttdb/db"
@@ -59,6 +60,7 @@ type Server struct {
 	exposed  bool // beyond loopback
 	tokenKey []byte
 	tail     tail
+	bodies   *semaphore.Weighted
 
 	connections, streams atomic.Int64
 
@@ -70,7 +72,7 @@ type Server struct {
 // Start serves on listener until Close.
 func Start(listener net.Listener, opts Options) *Server {
 	address := *listener.Addr().(*net.TCPAddr)
-	s := &Server{opts: opts, exposed: !address.IP.IsLoopback(), tokenKey: []byte(rand.Text())}
+	s := &Server{opts: opts, exposed: !address.IP.IsLoopback(), tokenKey: []byte(rand.Text()), bodies: semaphore.NewWeighted(bodyRoom)}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler: s, MaxHeaderBytes: maxHeader, ConnState: s.count,
