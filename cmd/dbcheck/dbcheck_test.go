@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"mqttdb/internal/soak"
 	"mqttdb/internal/testbed"
 )
 
@@ -42,6 +44,17 @@ func TestCases(t *testing.T) {
 func TestCrash(t *testing.T) {
 	onBothBrokers(t, func(t *testing.T, server target) {
 		if err := crash(t.Output(), server, 5); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "influxd")
+	onBothBrokers(t, func(t *testing.T, server target) {
+		options := soak.Options{Binary: server.bin, External: server.external, Seed: 1, Kills: 16, Limit: 15 * time.Second}
+		if err := soak.Run(t.Context(), t.Output(), options); err != nil {
 			t.Error(err)
 		}
 	})

@@ -1,15 +1,20 @@
-// Command dbcheck tests an mqttDB-compatible server from the outside, over MQTT alone.
+// Command dbcheck tests an mqttDB-compatible server from the outside.
 // README.md beside this file says how to run it and what each figure means.
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
+
+	"mqttdb/internal/soak"
 )
 
 var errUsage = errors.New("usage: dbcheck conform|bench|crash|soak|level|ceiling [flags] [case files]   (-h lists the flags)")
@@ -36,7 +41,7 @@ func run(args []string, out io.Writer) error {
 	size := flags.Int("size", 0, "bench, ceiling: `bytes` in a document, from about 100 (default about 230)")
 	seed := flags.Uint64("seed", 1, "bench, soak, level: seed of all that is generated")
 	chosen := flags.String("groups", strings.Join(groupNames(), ","), "bench: the groups of figures to take")
-	rounds := flags.Int("rounds", 20, "crash: how often the server is killed")
+	rounds := flags.Int("rounds", 20, "crash, soak: how often the server is killed")
 	length := flags.Duration("for", 20*time.Minute, "level: how long it runs; soak: when it ends, if the kills are not done by then")
 	_ = flags.Parse(args[1:]) // exits on an error
 	if *docs < 1 || *size < 0 {
@@ -50,6 +55,10 @@ func run(args []string, out io.Writer) error {
 		return bench(out, target, newFleet(*docs, *size, *seed), strings.Split(*chosen, ","))
 	case "crash":
 		return crash(out, target, *rounds)
+	case "soak":
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // it has a disk to unmount
+		defer stop()
+		return soak.Run(ctx, out, soak.Options{Binary: target.bin, External: target.external, Seed: *seed, Kills: *rounds, Limit: *length})
 	case "level":
 		return level(out, target, *length, *seed)
 	case "ceiling":
