@@ -86,8 +86,10 @@ func (x *index) update(ctx context.Context, run *js.Run, docs db.Table) error {
 		x.reset()
 		return x.updateWhole(ctx, run, docs)
 	}
-	if failure, ok := errors.AsType[*sandbox.Error](err); ok && failure.Kind == sandbox.TooLarge && x.rows.bytes > keptBytes {
-		x.reset()
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok && failure.Kind == sandbox.TooLarge {
+		if x.bytes() > keptBytes || x.engine.CheckRows(x.bytes()) != nil {
+			x.reset()
+		}
 	}
 	return err
 }
@@ -226,9 +228,14 @@ func (x *index) apply(records []*db.Record, mapped []js.Mapped) (int, error) {
 			}
 		}
 		x.set(records[i].Order, m)
+		if err := x.engine.CheckRows(x.bytes()); err != nil {
+			return i, err
+		}
 	}
 	return len(mapped), nil
 }
+
+func (x *index) bytes() int64 { return x.rows.bytes }
 
 func (x *index) noteReads(ids []string) {
 	x.reads = make(map[string]bool, len(ids))
