@@ -76,7 +76,6 @@ func (c *compiler) ownCall(callee expr, args []ast.Expression) expr {
 // builtin returns the global function with the given name.
 func (c *compiler) builtin(name string) builtin {
 	c.readsClock = c.readsClock || name == "Date.now"
-	c.readsDocuments = c.readsDocuments || name == "api.getDocument" || name == "api.forEachDocument"
 	for _, table := range []map[string]builtin{globals, numberFunctions, dateFunctions} {
 		if f := table[name]; f != nil {
 			return f
@@ -150,9 +149,6 @@ func (c *compiler) arguments(name string, args []ast.Expression) (list func() in
 	case name == "api.forEachDocument":
 		at, count = 0, 1
 	case name == "Array.from" && len(args) > 1:
-		if c.global(args[1]) != "" {
-			handOver("a built-in callback, on which goja fails if an item is missing")
-		}
 		at, count = 1, 2
 	case strings.HasPrefix(name, "replace") && len(args) == 2 && isFunction(args[1]):
 		at, count = 1, callbackArgs

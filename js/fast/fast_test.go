@@ -198,15 +198,10 @@ func TestRowsDoNotKeepTheirDocument(t *testing.T) {
 	runtime.KeepAlive(rows)
 }
 
-func TestWhatAScriptReadsIsKnown(t *testing.T) {
-	for body, want := range map[string][2]bool{
-		`emit(new Date(this.seen))`:      {false, false},
-		`emit(new Date())`:               {true, false},
-		`emit(Date.now())`:               {true, false},
-		`this.tags.map(api.getDocument)`: {false, true},
-	} {
-		if m := newMapper(t, body, fast.Listed); [2]bool{m.ReadsClock(), m.ReadsDocuments()} != want {
-			t.Errorf("%s: reads the clock %v, documents %v", body, m.ReadsClock(), m.ReadsDocuments())
+func TestReadingTheClockIsKnown(t *testing.T) {
+	for body, want := range map[string]bool{`emit(new Date(this.seen))`: false, `emit(new Date())`: true, `emit(Date.now())`: true} {
+		if got := newMapper(t, body, fast.Listed).ReadsClock(); got != want {
+			t.Errorf("%s: reads the clock %v", body, got)
 		}
 	}
 }

@@ -30,7 +30,7 @@ var grammar = map[string]string{
 		Math.<math>(<n>) ¦ Math.<math>(<n>) ¦ Math.max(<n>, <x>) ¦ Math.min(...<a>) ¦ Math.pow(<n>, <I>) ¦ Math.atan2(<n>, <n>)
 		Number(<x>) ¦ Number(<s>) ¦ parseInt(<x>) ¦ parseInt(<s>, 16) ¦ parseInt(<s>, 10) ¦ parseFloat(<s>) ¦ parseFloat(<x>) ¦ <a>.length ¦ <s>.length
 		<a>.indexOf(<x>) ¦ <a>.indexOf(<x>, <I>) ¦ <a>.findIndex(<f>) ¦ <a>.push(<x>) ¦ <a>.unshift(<x>, <x>) ¦ <s>.indexOf(<s>)
-		<s>.lastIndexOf(<s>) ¦ <s>.charCodeAt(<I>) ¦ <s>.localeCompare(<s>) ¦ <s>.localeCompare(<s>) ¦ <set>.size ¦ <map>.size ¦ (<date> - <date>)
+		<s>.lastIndexOf(<s>) ¦ <s>.charCodeAt(<I>) ¦ <s>.localeCompare(<s>) ¦ <s>.localeCompare(<s>, 'de-DE') ¦ <s>.localeCompare(<s>, 'sv') ¦ <set>.size ¦ <map>.size ¦ (<date> - <date>)
 		<date>.<getter>() ¦ Date.parse(<time>) ¦ Number.MAX_SAFE_INTEGER ¦ Number.EPSILON ¦ Math.PI`,
 	"s": `<S> ¦ <S> ¦ (<s> + <x>) ¦ (s += <x>) ¦ ` + "`a${<x>}\\n${<x>}`" + ` ¦ (typeof <x>) ¦ String(<x>) ¦ <x>.toString() ¦ <n>.toString(16)
 		<n>.toFixed(<I>) ¦ <n>.toFixed(2) ¦ <a>.join() ¦ <a>.join(<x>) ¦ <s>.toUpperCase() ¦ <s>.toLowerCase() ¦ <s>.trim() ¦ <s>.trimStart() ¦ <s>.trimEnd()

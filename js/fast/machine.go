@@ -25,10 +25,10 @@ const (
 // machine is the state of one compiled script. Its closures point straight at it and at their
 // variables, which is why it serves one goroutine.
 type machine struct {
-	main                       *function
-	variables                  []*val
-	use                        Use
-	readsClock, readsDocuments bool
+	main       *function
+	variables  []*val
+	use        Use
+	readsClock bool
 
 	lookup  Lookup
 	ids     iter.Seq[string]
@@ -68,9 +68,6 @@ func (m *machine) Reason() string { return fmt.Sprint(m.reason) }
 
 // ReadsClock reports whether the script may ask for the time.
 func (m *machine) ReadsClock() bool { return m.readsClock }
-
-// ReadsDocuments reports whether the script may read documents through api.
-func (m *machine) ReadsDocuments() bool { return m.readsDocuments }
 
 func (m *machine) start(lookup Lookup, steps, bytes int64) {
 	m.lookup, m.steps, m.bytes, m.rowBytes = lookup, steps, bytes, 4*bytes

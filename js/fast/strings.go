@@ -3,6 +3,7 @@ package fast
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -141,7 +142,13 @@ func (c call) padding() string {
 	return c.substring(c.repeat(filler, missing/c.units(filler)+1), 0, missing).Text()
 }
 
+// defaultOrder has languages whose alphabet is in the order that applies if none is given.
+var defaultOrder = []string{"undefined", "en", "de", "it", "nl", "pt"}
+
 func localeCompare(c call) val {
+	if locale, _, _ := strings.Cut(c.spell(c.arg(1)), "-"); len(c.args) > 2 || !slices.Contains(defaultOrder, locale) {
+		handOver("a locale or options")
+	}
 	a, b := c.self.Text(), c.text(c.arg(0))
 	// Where the first difference is between plain letters, digits or spaces, nothing later counts.
 	at := commonPrefix(a, b)

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -29,32 +28,12 @@ func (r *realm) installAPI() {
 	put(api, "getProp", r.vm.ToValue(r.getProp))
 	put(api, "mqttWildcard", r.vm.ToValue(r.mqttWildcard))
 	put(global, "console", console)
-	for _, name := range []string{"log", "debug", "info", "warn", "error"} {
-		put(console, name, r.vm.ToValue(r.log))
+	log, ignore := r.vm.ToValue(r.log), r.vm.ToValue(func(goja.FunctionCall) goja.Value { return goja.Undefined() })
+	for _, name := range []string{"log", "debug", "info", "warn", "error", "dir", "table", "trace"} {
+		put(console, name, log)
 	}
-}
-
-// intercept shows each call of a built-in method to before, which may change it.
-func intercept(owner *goja.Object, name string, before func(goja.FunctionCall) goja.FunctionCall) {
-	method := owner.Get(name).Export().(native)
-	_ = owner.Set(name, func(call goja.FunctionCall) goja.Value { return method(before(call)) })
-}
-
-// mendSort keeps ties in their order. goja takes -0 for "less", and so `-(a - b)` would reverse them.
-func (r *realm) mendSort() {
-	for _, name := range []string{"sort", "toSorted"} {
-		intercept(r.arrayPrototype, name, func(call goja.FunctionCall) goja.FunctionCall {
-			if o, ok := call.Argument(0).(*goja.Object); ok && o.ExportType() == reflect.TypeFor[native]() {
-				compare, tie := o.Export().(native), r.vm.ToValue(0)
-				call.Arguments = []goja.Value{r.vm.ToValue(func(pair goja.FunctionCall) goja.Value {
-					if order := compare(pair); order.ToFloat() != 0 {
-						return order
-					}
-					return tie
-				})}
-			}
-			return call
-		})
+	for _, name := range []string{"assert", "count", "group", "groupEnd", "time", "timeEnd"} {
+		put(console, name, ignore)
 	}
 }
 

@@ -86,6 +86,14 @@ func (r *realm) failure(err error, script, document string) *Error {
 	return e
 }
 
+// rescue makes a panic of goja the error of the call. Like an exception, it would happen again.
+func (r *realm) rescue(err *error, script, document string) {
+	if cause := recover(); cause != nil {
+		r.script.guarded = nil
+		*err = &Error{Message: shorten(fmt.Sprint("the JavaScript engine has failed on this script: ", cause)), Script: script, Document: document}
+	}
+}
+
 // message returns the message of an error, and any other value as text.
 func (r *realm) message(thrown goja.Value) (text string) {
 	err := r.protect(func() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
+	"golang.org/x/text/collate"
 
 	"mqttdb/internal/jsondoc"
 	"mqttdb/js/fast"
@@ -34,6 +35,9 @@ type realm struct {
 	invoke goja.Callable // calls task
 	task   func()
 
+	collation collation // of the last localeCompare
+	collator  *collate.Collator
+
 	host    Host
 	this    *goja.Object
 	thisID  string
@@ -56,7 +60,7 @@ func (s *Script) newRealm(eager bool) *realm {
 	r.stringify, _ = goja.AssertFunction(r.global("JSON").Get("stringify"))
 	r.invoke, _ = goja.AssertFunction(vm.ToValue(func(goja.FunctionCall) goja.Value { r.task(); return nil }))
 	r.installAPI()
-	r.mendSort()
+	r.mend()
 	return r
 }
 
@@ -107,14 +111,15 @@ func (r *realm) end() {
 	r.host, r.this, r.task, r.fetched, r.emitted = nil, nil, nil, nil, r.emitted[:0]
 }
 
-func (r *realm) callMap(doc Doc) error {
+func (r *realm) callMap(doc Doc) (err error) {
+	defer r.rescue(&err, syntax.Map, doc.ID)
 	if known, ok := r.fetched[doc.ID].(*goja.Object); ok {
 		r.this = known
 	} else {
 		r.this = r.document(doc.Text)
 	}
 	r.thisID = doc.ID
-	_, err := r.mapper(r.this)
+	_, err = r.mapper(r.this)
 	if r.thisID = ""; err != nil {
 		return r.failure(err, syntax.Map, doc.ID)
 	}
@@ -123,6 +128,7 @@ func (r *realm) callMap(doc Doc) error {
 
 // finish reduces what was emitted, and converts the outcome.
 func (r *realm) finish() (result Result, err error) {
+	defer r.rescue(&err, syntax.Reduce, "")
 	r.result = r.vm.NewArray(r.emitted...)
 	r.emitted = nil
 	outcome, last := goja.Value(r.result), syntax.Map

@@ -30,21 +30,26 @@ func compiled(t *testing.T, q Query) *Script {
 // Each script must give the same on a lazy document, called alone, as in a complete run on a real object.
 func TestWhatScriptsSee(t *testing.T) {
 	for body, want := range map[string]string{
-		`emit(Object.keys(this))`:                                                                                     `[["2","10","z","__proto__","q\"","big","_id","_rev"]]`,
-		`for (const k in this) if (k < 3) emit(k, 'dropped')`:                                                         `["2"]`,
-		`emit([1 / this.z < 0, this.big > 1e308, this['q"'].charCodeAt(1)])`:                                          `[[true,true,55356]]`,
-		`emit(['z' in this, 'toString' in this, this.hasOwnProperty('nope')])`:                                        `[[true,true,false]]`,
-		`this.z = 1; this.more = 1; delete this.big; emit([this.z, this.more, 'big' in this])`:                        `[[0,null,true]]`,
-		`'use strict'; try { this.z = 1 } catch (e) { emit(e instanceof TypeError) }`:                                 `[true]`,
-		`this[2].pop(); emit(this[2]); this[2].sort()`:                                                                `[[1,3]]`,
-		`emit([api.getDocument('a') === this, api.getDocument(7) === api.getDocument('7'), api.getDocument('')])`:     `[[true,true,null]]`,
-		`emit(['2.2.k', '2.length', '2.map', '_id.length', '__proto__.x\\.y'].map(p => typeof api.getProp(this, p)))`: `[["object","number","undefined","undefined","number"]]`,
-		`emit([api.mqttWildcard('a/b/c', '+/#'), api.mqttWildcard('a', 'b')])`:                                        `[[["a","b/c"],null]]`,
-		`api.forEachDocument(id => emit(id))`:                                                                         `["7","a"]`,
-		`emit([new Date(0), new Date(NaN), , Object.create(null), 'ab'.match(/b/)])`:                                  `[["1970-01-01T00:00:00.000Z",null,null,{},["b"]]]`,
-		`emit([[1, 'a'], [1, 'b'], [2, 'c']].sort((a, b) => -(a[0] - b[0])).join(' '))`:                               `["2,c 1,a 1,b"]`,
-		`emit([typeof require, typeof process, typeof setTimeout, typeof GoError, typeof result].join())`:             `["undefined,undefined,undefined,undefined,undefined"]`,
-		`const o = {a: [1]}; o.a[0]++; [o.b, ...o.c] = [2, 3]; ({x: o.d = 4} = {}); delete o.b; emit(o)`:              `[{"a":[2],"c":[3],"d":4}]`,
+		`emit(Object.keys(this))`:                                                                                                `[["2","10","z","__proto__","q\"","big","_id","_rev"]]`,
+		`for (const k in this) if (k < 3) emit(k, 'dropped')`:                                                                    `["2"]`,
+		`emit([1 / this.z < 0, this.big > 1e308, this['q"'].charCodeAt(1)])`:                                                     `[[true,true,55356]]`,
+		`emit(['z' in this, 'toString' in this, this.hasOwnProperty('nope')])`:                                                   `[[true,true,false]]`,
+		`this.z = 1; this.more = 1; delete this.big; emit([this.z, this.more, 'big' in this])`:                                   `[[0,null,true]]`,
+		`'use strict'; try { this.z = 1 } catch (e) { emit(e instanceof TypeError) }`:                                            `[true]`,
+		`this[2].pop(); emit(this[2]); this[2].sort()`:                                                                           `[[1,3]]`,
+		`emit([api.getDocument('a') === this, api.getDocument(7) === api.getDocument('7'), api.getDocument('')])`:                `[[true,true,null]]`,
+		`emit(['2.2.k', '2.length', '2.map', '_id.length', '__proto__.x\\.y'].map(p => typeof api.getProp(this, p)))`:            `[["object","number","undefined","undefined","number"]]`,
+		`emit([api.mqttWildcard('a/b/c', '+/#'), api.mqttWildcard('a', 'b')])`:                                                   `[[["a","b/c"],null]]`,
+		`emit(Array.from({length: 2, 1: '4'}, Number)); emit(Array.from([1], function (n) { return n + this.z }, this))`:         `[[null,4],[1]]`,
+		`console.table([1]); console.time('a'); console.assert(true); emit(1)`:                                                   `[1]`,
+		`emit(['a10', 'a9', 'A1', 'a0.1', 'a0.0.2'].sort((a, b) => a.localeCompare(b, undefined, {numeric: true})).join())`:      `["a0.0.2,a0.1,A1,a9,a10"]`,
+		`for (const l of ['sv', ['de-DE']]) emit(['z', 'ä', 'a'].sort((a, b) => a.localeCompare(b, l)).join())`:                  `["a,z,ä","a,ä,z"]`,
+		`for (const s of ['base', 'accent', 'variant']) emit(['A', 'á'].map(x => 'a'.localeCompare(x, 'en', {sensitivity: s})))`: `[[0,0],[0,-1],[-1,-1]]`,
+		`api.forEachDocument(id => emit(id))`:                                                                                    `["7","a"]`,
+		`emit([new Date(0), new Date(NaN), , Object.create(null), 'ab'.match(/b/)])`:                                             `[["1970-01-01T00:00:00.000Z",null,null,{},["b"]]]`,
+		`emit([[1, 'a'], [1, 'b'], [2, 'c']].sort((a, b) => -(a[0] - b[0])).join(' '))`:                                          `["2,c 1,a 1,b"]`,
+		`emit([typeof require, typeof process, typeof setTimeout, typeof GoError, typeof result].join())`:                        `["undefined,undefined,undefined,undefined,undefined"]`,
+		`const o = {a: [1]}; o.a[0]++; [o.b, ...o.c] = [2, 3]; ({x: o.d = 4} = {}); delete o.b; emit(o)`:                         `[{"a":[2],"c":[3],"d":4}]`,
 	} {
 		rows, err := compiled(t, Query{Map: body}).Map(docs[1], docs)
 		if got := string(value.AppendJSON(nil, value.Array(rows))); err != nil || got != want {
@@ -136,5 +141,23 @@ func TestReduceGetsCopies(t *testing.T) {
 		if got, err := s.Reduce(rows, docs); err != nil || got != (Result{`[{"n":7,"_id":"7","_rev":0},{"n":2},0]`, "3"}) {
 			t.Fatal(got, err)
 		}
+	}
+}
+
+type faultyHost struct{ Documents }
+
+func (faultyHost) Document(string) (string, bool) { panic("a fault") }
+
+func TestAPanicIsTheErrorOfItsCall(t *testing.T) {
+	s := compiled(t, Query{Map: `if (this.n) api.getDocument('x'); emit(1)`, Reduce: `return api.getDocument('x')`})
+	_, mapping := s.Map(docs[0], faultyHost{})
+	_, reducing := s.Reduce(nil, faultyHost{})
+	for place, err := range map[string]error{`map, document "7"`: mapping, "reduce": reducing} {
+		if got, _ := errors.AsType[*Error](err); got == nil || got.Runaway() || got.Place() != place || !strings.HasSuffix(got.Message, "a fault") {
+			t.Errorf("%s: %v", place, err)
+		}
+	}
+	if rows, err := s.Map(docs[1], faultyHost{}); len(rows) != 1 || err != nil {
+		t.Fatal(rows, err)
 	}
 }

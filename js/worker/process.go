@@ -88,7 +88,8 @@ func (p *process) death() *sandbox.Error {
 	// Besides the heap, the limit can refuse the runtime its own tables, a thread or a stack.
 	// Some of those it does not check, and then faults. A fault in other code is a panic instead.
 	signs := []string{outOfMemory, "cannot allocate", "failed to allocate", "failed to create", "pthread_create", "stack exceeds", "SIGSEGV: "}
-	if slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(string(p.stderr), sign) }) {
+	words := string(p.stderr)
+	if !strings.HasPrefix(words, "panic: ") && slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(words, sign) }) {
 		return &sandbox.Error{Kind: sandbox.TooLarge, Message: fmt.Sprintf("the script needs more than %s of memory (--script-memory)", bytesize.Size(p.memory))}
 	}
 	return &sandbox.Error{Kind: sandbox.Crash, Message: "the worker process has crashed: " + p.cause()}

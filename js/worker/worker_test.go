@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -77,6 +78,13 @@ func TestAWorkerHasTheTimeZoneAndNoEnvironment(t *testing.T) {
 func TestAHugeResultIsAnError(t *testing.T) {
 	if got := outcome(t, newPool(t), reduce(`return 'x'.repeat(2000)`), Source{}); !strings.HasPrefix(got, "the result is larger") {
 		t.Fatal(got)
+	}
+}
+
+func TestAPanicIsNotTakenForLackOfMemory(t *testing.T) {
+	p := &process{cmd: &exec.Cmd{}, stderr: firstWords("panic: runtime error: nil pointer dereference\n[signal SIGSEGV: segmentation violation")}
+	if e := p.death(); e.Kind != sandbox.Crash {
+		t.Fatal(e)
 	}
 }
 
