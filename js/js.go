@@ -33,13 +33,13 @@ func NewEngine(workers int, memory int64) *Engine {
 // Close ends the workers. No run may be under way or follow.
 func (e *Engine) Close() { e.pool.Close() }
 
-// CheckRows returns an error if the rows of a view may not take so many bytes. They get half of a
-// script's memory, for a reduce must have room to work on them.
+// CheckRows returns an error if the rows and reads of a view may not take so many bytes. They get
+// half of a script's memory, for a reduce must have room to work on them.
 func (e *Engine) CheckRows(bytes int64) error {
 	if bytes <= e.memory/2 {
 		return nil
 	}
-	return &sandbox.Error{Kind: sandbox.TooLarge, Message: "the emitted rows take more than " + bytesize.Size(e.memory/2).String() + " (half of --script-memory)"}
+	return &sandbox.Error{Kind: sandbox.TooLarge, Message: "the emitted rows and the ids that the map reads take more than " + bytesize.Size(e.memory/2).String() + " (half of --script-memory)"}
 }
 
 // Run is the calls that bring one view to one state of the database. They share its limits.
@@ -54,6 +54,10 @@ type Run struct {
 // NewRun returns a run over source that may take limit.
 func NewRun(source worker.Source, limit time.Duration) *Run {
 	return &Run{source: source, budget: worker.NewBudget(limit)}
+}
+
+func (run *Run) timeOut(script string) error {
+	return &sandbox.Error{Kind: sandbox.TimeOut, Message: run.budget.Exceeded(), Script: script}
 }
 
 // do runs a job in a worker.

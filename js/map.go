@@ -35,6 +35,15 @@ func Size(rows []value.Value) (bytes int64) {
 	return bytes
 }
 
+// ReadsSize returns about how many bytes it takes to remember that one call has read ids.
+func ReadsSize(ids []string) (bytes int64) {
+	const entry = 48
+	for _, id := range ids {
+		bytes += entry + int64(len(id))
+	}
+	return bytes
+}
+
 // Batch is some documents and what the map made of them. It may be used again, which saves memory
 // and ends the life of its slices of rows.
 type Batch struct {
@@ -86,7 +95,7 @@ func (p *Program) mapFast(ctx context.Context, run *Run, b *Batch) (unsure []int
 		ids := reads.take(mapper.ReadsClock())
 		if ok {
 			size := Size(rows)
-			b.rows, bytes = append(b.rows, rows...), bytes+size
+			b.rows, bytes = append(b.rows, rows...), bytes+size+ReadsSize(ids)
 			b.Mapped[i] = Mapped{b.rows[len(b.rows)-len(rows):], ids, size}
 		} else if unsure = append(unsure, i); time.Since(started) > maxWaste {
 			return appendRange(unsure, i+1, len(b.Docs)), nil
@@ -98,7 +107,7 @@ func (p *Program) mapFast(ctx context.Context, run *Run, b *Batch) (unsure []int
 			return nil, err
 		}
 		if bytes = 0; time.Since(started) > left {
-			return nil, &sandbox.Error{Kind: sandbox.TimeOut, Message: run.budget.Exceeded(), Script: syntax.Map}
+			return nil, run.timeOut(syntax.Map)
 		}
 	}
 	return unsure, nil
@@ -142,7 +151,7 @@ func (p *Program) unpack(run *Run, out worker.Outcome) (mapped []Mapped, err err
 			}
 		}
 		m := Mapped{rows, call.Reads, Size(rows)}
-		if err := p.engine.CheckRows(run.emitted.Add(m.Bytes)); err != nil {
+		if err := p.engine.CheckRows(run.emitted.Add(m.Bytes + ReadsSize(m.Reads))); err != nil {
 			return mapped, err
 		}
 		mapped = append(mapped, m)

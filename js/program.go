@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"mqttdb/js/fast"
 	"mqttdb/js/sandbox"
@@ -117,12 +118,14 @@ var everything = []string{sandbox.Everything}
 func (p *Program) Reduce(ctx context.Context, run *Run, rows []value.Value) (sandbox.Result, []string, error) {
 	if p.reducer != nil {
 		reads := reading{run: run}
-		run.budget.Start()
-		outcome, ok := p.reducer.Run(rows, reads.lookup, reads.walk)
-		run.budget.Stop()
-		if ok && outcome != value.Undefined {
+		deadline := time.Now().Add(run.budget.Start())
+		goOn := func() bool { return ctx.Err() == nil && time.Now().Before(deadline) }
+		outcome, ok := p.reducer.Run(rows, fast.Host{Lookup: reads.lookup, IDs: reads.walk, Memory: p.engine.memory, GoOn: goOn})
+		if run.budget.Stop(); ok {
 			result, err := encode(outcome)
 			return result, reads.take(p.reducer.ReadsClock()), err
+		} else if !goOn() {
+			return sandbox.Result{}, nil, cmp.Or(ctx.Err(), run.timeOut(syntax.Reduce))
 		}
 	}
 	job := worker.Job{Task: worker.Reduce}

@@ -235,7 +235,7 @@ func (x *index) apply(records []*db.Record, mapped []js.Mapped) (int, error) {
 	return len(mapped), nil
 }
 
-func (x *index) bytes() int64 { return x.rows.bytes }
+func (x *index) bytes() int64 { return x.rows.bytes + x.links.bytes() }
 
 func (x *index) noteReads(ids []string) {
 	x.reads = make(map[string]bool, len(ids))

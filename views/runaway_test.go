@@ -1,6 +1,8 @@
 package views
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,6 +10,7 @@ import (
 	"time"
 
 	"mqttdb/internal/testbed"
+	"mqttdb/js"
 )
 
 func TestRunawaysBecomeErrorsAndRecover(t *testing.T) {
@@ -81,6 +84,36 @@ func TestRowsAndResultsAreBounded(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestWhatAMapAsksForIsBounded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{ScriptTimeout: testbed.Patience, ScriptMemory: 16 << 20})
+	r.fill(400, func(int) string { return `{}` })
+	r.define("v", spec{Map: `for (let i = 0; i < 200; i++) api.getDocument(this._id + '/' + i)`})
+	r.expect("v", -1, "script execution: the emitted rows")
+}
+
+// So many rows earn the fast tier seconds of steps.
+func TestAFastReduceKeepsToTheTimeOutAndCanBeStopped(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{ScriptTimeout: testbed.Patience})
+	r.fill(100, func(int) string { return `{}` })
+	x, docs := newIndex(r.scripts, parseQuery(`{"map":"for (let i = 0; i < 2000; i++) emit(i)","reduce":"for (;;);"}`)), r.db.Snapshot()
+	if err := x.update(t.Context(), js.NewRun(source(docs, nil), time.Hour), docs.Docs()); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := x.result(ctx, js.NewRun(source(docs, nil), time.Hour)); !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+	if _, err := x.result(t.Context(), js.NewRun(source(docs, nil), time.Millisecond)); err == nil || !strings.Contains(err.Error(), "took longer") {
+		t.Error(err)
+	}
+	if x.program.UsedWorker() {
+		t.Error("the reduce went on until it was handed over")
+	}
 }
 
 // The time-out never comes here, so any wait behind a runaway would be for good.

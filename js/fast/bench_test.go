@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"mqttdb/js/fast"
+	"mqttdb/js/sandbox"
 	"mqttdb/js/value"
 )
 
@@ -60,12 +61,16 @@ func BenchmarkFleet(b *testing.B) {
 			r := newReducer(b, view.reduceBody)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, ok := r.Run(rows, nil, nil); !ok {
+				if _, ok := r.Run(rows, host(nil)); !ok {
 					b.Fatal(r.Reason())
 				}
 			}
 		})
 	}
+}
+
+func host(docs sandbox.Documents) fast.Host {
+	return fast.Host{Lookup: docs.Document, IDs: docs.IDs(), Memory: 512 << 20, GoOn: func() bool { return true }}
 }
 
 func newMapper(tb testing.TB, body string, use fast.Use) *fast.Mapper {

@@ -77,16 +77,8 @@ func reduceArray(c call) val {
 	if len(c.args) == 0 {
 		total, first = current(o, items, 0), 1
 	}
-	m.spendEach(f.weight, len(items))
-	args := (*[callbackArgs]val)(f.args)
 	for i := first; i < len(items); i++ {
-		args[0], args[1], args[2], args[3] = total, current(o, items, i), integer(i), self
-		total = f.body()
+		total = m.call(f, total, current(o, items, i), integer(i), self)
 	}
 	return total
-}
-
-func (m *machine) spendEach(steps, count int) {
-	m.steps -= int64(steps) * int64(count)
-	m.spend(0)
 }

@@ -25,6 +25,7 @@ const (
 	mapBytes, mapBytesPerByte      = 4 << 20, 8
 	reduceSteps, reduceStepsPerRow = 16 << 20, 2000
 	reduceBytes, reduceBytesPerRow = 16 << 20, 1000
+	portionSteps                   = 1 << 20
 )
 
 // Lookup answers api.getDocument with normal JSON. It must copy id to keep it.
@@ -98,22 +99,32 @@ func NewReducer(body string) (*Reducer, error) {
 	return &Reducer{machine: m}, nil
 }
 
+// Host is what a reduce can reach, and what holds it back.
+type Host struct {
+	Lookup Lookup
+	IDs    iter.Seq[string] // for api.forEachDocument
+	Memory int64            // the most that it may allocate, however many rows there are
+	GoOn   func() bool      // is asked every few milliseconds
+}
+
 // Run reduces rows, and neither changes nor keeps the slice. If !ok, goja must reduce them.
-// Only api.forEachDocument walks ids.
-func (r *Reducer) Run(rows []value.Value, lookup Lookup, ids iter.Seq[string]) (result value.Value, ok bool) {
+func (r *Reducer) Run(rows []value.Value, host Host) (result value.Value, ok bool) {
 	defer r.release()
-	r.ids = ids
-	if result, ok = r.try(rows, lookup); r.reason == rowChanged {
+	r.ids, r.goOn = host.IDs, host.GoOn
+	if result, ok = r.try(rows, host); r.reason == rowChanged {
 		r.changesRows = true
-		return r.try(rows, lookup)
+		return r.try(rows, host)
 	}
 	return result, ok
 }
 
 // try reads the rows in place, unless the script is known to change them.
-func (r *Reducer) try(rows []value.Value, lookup Lookup) (result value.Value, ok bool) {
+func (r *Reducer) try(rows []value.Value, host Host) (result value.Value, ok bool) {
 	defer r.rescue()
-	r.start(lookup, reduceSteps+reduceStepsPerRow*int64(len(rows)), reduceBytes+reduceBytesPerRow*int64(len(rows)))
+	r.start(host.Lookup, 0, min(reduceBytes, host.Memory))
+	r.laterSteps, r.laterBytes = reduceSteps, host.Memory-r.bytes
+	r.earn(len(rows))
+	r.rowBytes = min(4*r.bytes, host.Memory)
 	r.emitted = object{class: classArray, items: rows, marks: marks{borrowed: true}}
 	if r.changesRows {
 		r.emitted = object{class: classArray}

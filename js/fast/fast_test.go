@@ -158,8 +158,21 @@ func TestRunawaysAreHandedOver(t *testing.T) {
 
 func TestAResultOfOneRowRepeatedIsBounded(t *testing.T) {
 	rows := []value.Value{value.Array(make([]value.Value, 10000))}
-	if _, ok := newReducer(t, `return Array(10000).fill(result[0])`).Run(rows, nil, nil); ok {
+	if _, ok := newReducer(t, `return Array(10000).fill(result[0])`).Run(rows, host(nil)); ok {
 		t.Error("a result of 100 million values was accepted")
+	}
+}
+
+func TestManyRowsEarnAReduceNoMoreThanItsMemory(t *testing.T) {
+	r, small := newReducer(t, `const all = []; for (;;) all.push('x'.repeat(1000))`), host(nil)
+	rows := make([]value.Value, 200_000)
+	small.Memory = 20 << 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, ok := r.Run(rows, small)
+	runtime.ReadMemStats(&after)
+	if used := int64(after.TotalAlloc - before.TotalAlloc); ok || used > 2*small.Memory {
+		t.Errorf("ok is %v after %d bytes", ok, used)
 	}
 }
 

@@ -105,7 +105,7 @@ func forEachDocument(c call) val {
 	c.walked = true
 	for id := range c.ids {
 		if paid {
-			c.steps, c.bytes = c.steps+reduceStepsPerRow, c.bytes+reduceBytesPerRow
+			c.earn(1)
 		}
 		c.spend(builtinSteps)
 		c.call(c.callback, value.String(id), value.Undefined, value.Undefined, value.Undefined)

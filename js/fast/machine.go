@@ -40,6 +40,9 @@ type machine struct {
 
 	steps, bytes int64 // what is left of the budgets
 	rowBytes     int64 // the same for rows that a result shares
+	laterSteps   int64 // a reduce gets these in portions, and asks goOn before each
+	laterBytes   int64 // what a reduce may still earn
+	goOn         func() bool
 	depth        int
 	stack        []val // arguments, and other lists under construction
 	returned     val
@@ -83,14 +86,34 @@ func (m *machine) release() {
 		*variable = value.Undefined
 	}
 	m.emitted, m.returned = object{}, value.Undefined
-	m.lookup, m.ids, m.fetched, m.pool, m.stack = nil, nil, nil, nil, nil
+	m.lookup, m.ids, m.goOn, m.fetched, m.pool, m.stack = nil, nil, nil, nil, nil, nil
 	clear(m.texts[:])
 }
 
 func (m *machine) spend(steps int) {
 	if m.steps -= int64(steps); m.steps < 0 {
-		panic(doubt("too many steps"))
+		m.refill()
 	}
+}
+
+func (m *machine) spendEach(steps, count int) {
+	m.steps -= int64(steps) * int64(count)
+	m.spend(0)
+}
+
+func (m *machine) refill() {
+	left := m.steps + m.laterSteps
+	if left < 0 || !m.goOn() {
+		handOver("too many steps")
+	}
+	m.steps = min(left, portionSteps)
+	m.laterSteps = left - m.steps
+}
+
+// earn raises the budgets of a reduce by what so many rows or documents warrant.
+func (m *machine) earn(rows int) {
+	bytes := min(reduceBytesPerRow*int64(rows), m.laterBytes)
+	m.laterSteps, m.bytes, m.laterBytes = m.laterSteps+reduceStepsPerRow*int64(rows), m.bytes+bytes, m.laterBytes-bytes
 }
 
 // allocate must come before any allocation that could be much larger than what it is made from.

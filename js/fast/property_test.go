@@ -127,7 +127,7 @@ func checkReduce(t failer, n *tally, body string, rows []value.Value, docs sandb
 	}
 	before := show(rows)
 	for range 2 { // the second run starts from what the first has learnt
-		got, ok := r.Run(rows, docs.Document, docs.IDs())
+		got, ok := r.Run(rows, host(docs))
 		if show(rows) != before {
 			t.Fatalf("%s\nchanged its rows from %s to %s", body, before, show(rows))
 		}
