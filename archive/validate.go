@@ -83,22 +83,14 @@ func (c Connection) sharesSession(other Connection) bool {
 	return c.ClientID != "" && c.ClientID == other.ClientID && c.Broker == other.Broker
 }
 
-// need returns nil if ok, and else an error that says what key must be.
-func need(ok bool, key, what string) error {
-	if ok {
-		return nil
-	}
-	return sink.BadKey(key, "must be %s", what)
-}
-
 func (a Archiver) validate() error {
 	plainName := regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,59}$`)
 	return cmp.Or(
-		need(plainName.MatchString(a.Name), "name", `1 to 60 letters, digits, "_", "-" and ".", and not start with "-" or "."`),
-		need(a.Batch >= 1 && a.Batch <= 1_000_000, "batch", "from 1 to 1000000"),
-		need(a.Flush >= 0, "flush", "0 or more"),
-		need(a.Drain >= 0, "drain", "0 or more"),
-		need(a.MaxPayload > 0, "maxPayload", "more than 0"),
+		sink.Need(plainName.MatchString(a.Name), "name", `1 to 60 letters, digits, "_", "-" and ".", and not start with "-" or "."`),
+		sink.Need(a.Batch >= 1 && a.Batch <= 1_000_000, "batch", "from 1 to 1000000"),
+		sink.Need(a.Flush >= 0, "flush", "0 or more"),
+		sink.Need(a.Drain >= 0, "drain", "0 or more"),
+		sink.Need(a.MaxPayload > 0, "maxPayload", "more than 0"),
 		sink.Under("source", a.Source.validate()),
 		sink.Under("publish", a.Publish.validate(a.Source)),
 		sink.Under("heartbeat", a.Heartbeat.validate()),
@@ -113,25 +105,25 @@ func (s Source) validate() error {
 	}
 	return cmp.Or(
 		s.Connection.validate(),
-		need(s.Topics == nil || len(s.Topics) > 0, "topics", "at least one filter, or left out for all documents"),
+		sink.Need(s.Topics == nil || len(s.Topics) > 0, "topics", "at least one filter, or left out for all documents"),
 		sink.OneOf("start", s.Start, StartSnapshot, StartNow),
 		sink.OneOf("retained", s.Retained, RetainedChanged, RetainedSkip, RetainedKeep),
-		need(s.QoS <= 2, "qos", "0, 1 or 2"),
-		need(s.ReceiveBuffer >= 1 && s.ReceiveBuffer <= 65535, "receiveBuffer", "from 1 to 65535"),
-		need(s.SpoolMax >= 4<<10, "spoolMax", "at least 4KiB"),
+		sink.Need(s.QoS <= 2, "qos", "0, 1 or 2"),
+		sink.Need(s.ReceiveBuffer >= 1 && s.ReceiveBuffer <= 65535, "receiveBuffer", "from 1 to 65535"),
+		sink.Need(s.SpoolMax >= 4<<10, "spoolMax", "at least 4KiB"),
 		sink.Under("will", s.Will.validate()),
 	)
 }
 
 func (c Connection) validate() error {
 	if err := cmp.Or(
-		need(c.ConnectTimeout > 0, "connectTimeout", "more than 0"),
-		need(c.KeepAlive >= 0 && c.KeepAlive <= 18*time.Hour, "keepAlive", "from 0 to 18h"),
+		sink.Need(c.ConnectTimeout > 0, "connectTimeout", "more than 0"),
+		sink.Need(c.KeepAlive >= 0 && c.KeepAlive <= 18*time.Hour, "keepAlive", "from 0 to 18h"),
 	); err != nil {
 		return err
 	}
 	if c.Broker == "" {
-		return need(c.TLS == sink.TLS{}, "tls", "given together with broker")
+		return sink.Need(c.TLS == sink.TLS{}, "tls", "given together with broker")
 	}
 	if _, err := c.TLS.Load(); err != nil {
 		return sink.Under("tls", err)
@@ -146,11 +138,11 @@ func (w *Will) validate() error {
 	}
 	_, err := base64.StdEncoding.DecodeString(w.PayloadBase64)
 	return cmp.Or(
-		need(!strings.ContainsAny(w.Topic, "+#"), "topic", "free of wildcards"),
+		sink.Need(!strings.ContainsAny(w.Topic, "+#"), "topic", "free of wildcards"),
 		sink.Under("topic", checkFilter(w.Topic)),
-		need(w.Payload == "" || w.PayloadBase64 == "", "payloadBase64", "left out if there is a payload"),
-		need(err == nil, "payloadBase64", "base64"),
-		need(w.QoS <= 2, "qos", "0, 1 or 2"),
+		sink.Need(w.Payload == "" || w.PayloadBase64 == "", "payloadBase64", "left out if there is a payload"),
+		sink.Need(err == nil, "payloadBase64", "base64"),
+		sink.Need(w.QoS <= 2, "qos", "0, 1 or 2"),
 	)
 }
 
@@ -168,8 +160,8 @@ func (p *Publish) validate(from Source) error {
 	return cmp.Or(
 		p.Connection.validate(),
 		sink.Under("topic", badTopic),
-		need(p.QoS <= 2, "qos", "0, 1 or 2"),
-		need(!p.sharesSession(from.Connection), "clientId", "another than that of the source"),
+		sink.Need(p.QoS <= 2, "qos", "0, 1 or 2"),
+		sink.Need(!p.sharesSession(from.Connection), "clientId", "another than that of the source"),
 	)
 }
 
@@ -192,8 +184,8 @@ func (h Heartbeat) validate() error {
 		return sink.Under("url", err)
 	}
 	return cmp.Or(
-		need(h.Interval > 0, "interval", "more than 0"),
-		need(h.Threshold >= 0, "threshold", "0 or more"),
-		need(h.HealthBind != "", "healthBind", "an address, such as 127.0.0.1 or 0.0.0.0"),
+		sink.Need(h.Interval > 0, "interval", "more than 0"),
+		sink.Need(h.Threshold >= 0, "threshold", "0 or more"),
+		sink.Need(h.HealthBind != "", "healthBind", "an address, such as 127.0.0.1 or 0.0.0.0"),
 	)
 }

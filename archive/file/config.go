@@ -3,7 +3,6 @@ package file
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and bare containers have no zone files
@@ -92,29 +91,18 @@ func (c *Config) parse() (*settings, error) {
 	s.dates, badDates = parseDateLayout(c.DateFormat)
 	s.zone, badZone = time.LoadLocation(c.Timezone)
 	return s, cmp.Or(
-		require("dir", c.Dir != "", "must name the folder to write to"),
-		oneOf("format", c.Format, JSONL, JSON, CSV),
+		sink.Need(c.Dir != "", "dir", "the folder to write to"),
+		sink.OneOf("format", c.Format, JSONL, JSON, CSV),
 		sink.Under("pattern", badPattern),
 		sink.Under("dateFormat", badDates),
-		require("timezone", badZone == nil, "must be UTC, Local or a zone such as Europe/Lisbon"),
-		require("delimiter", string(s.delimiter) == c.Delimiter && !strings.ContainsAny(c.Delimiter, "\"\r\n\x00\uFFFD"),
-			"must be one character, and no quote or line break"),
-		oneOf("newColumns", c.NewColumns, "rotate", "extra"),
-		oneOf("csvFormulas", c.CSVFormulas, "guard", "raw"),
-		require("maxRecords", c.MaxRecords >= 0, "must be a number of records, or 0 for no limit"),
-		require("maxBytes", s.maxBytes > 0 || s.maxBytes == 0 && c.Format != JSON,
-			"must be a size such as 64MiB, or 0 for no limit unless the format is json"),
-		require("maxAge", c.MaxAge >= 0, "must be a time such as 72h, or 0 to keep all files"),
+		sink.Need(badZone == nil, "timezone", "UTC, Local or a zone such as Europe/Lisbon"),
+		sink.Need(string(s.delimiter) == c.Delimiter && !strings.ContainsAny(c.Delimiter, "\"\r\n\x00\uFFFD"), "delimiter",
+			"one character, and no quote or line break"),
+		sink.OneOf("newColumns", c.NewColumns, "rotate", "extra"),
+		sink.OneOf("csvFormulas", c.CSVFormulas, "guard", "raw"),
+		sink.Need(c.MaxRecords >= 0, "maxRecords", "a number of records, or 0 for no limit"),
+		sink.Need(s.maxBytes > 0 || s.maxBytes == 0 && c.Format != JSON, "maxBytes",
+			"a size such as 64MiB, or 0 for no limit unless the format is json"),
+		sink.Need(c.MaxAge >= 0, "maxAge", "a time such as 72h, or 0 to keep all files"),
 	)
-}
-
-func require(key string, ok bool, rule string) error {
-	if ok {
-		return nil
-	}
-	return sink.BadKey(key, "%s", rule)
-}
-
-func oneOf(key, value string, accepted ...string) error {
-	return require(key, slices.Contains(accepted, value), "must be one of "+strings.Join(accepted, ", "))
 }

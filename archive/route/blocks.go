@@ -64,10 +64,8 @@ func path(to *sink.Path, at place) func(string) error {
 
 func choice(to *string, accepted ...string) func(string) error {
 	return func(value string) error {
-		if *to = strings.ToLower(value); !slices.Contains(accepted, *to) {
-			return errors.New("must be one of " + strings.Join(accepted, ", "))
-		}
-		return nil
+		*to = strings.ToLower(value)
+		return sink.OneOf("", *to, accepted...)
 	}
 }
 

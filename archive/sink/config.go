@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 
 	"mqttdb/internal/tlsconfig"
 )
@@ -49,6 +51,19 @@ func (e *KeyError) Unwrap() error { return e.Err }
 // BadKey returns a KeyError. Its text should name the accepted values.
 func BadKey(key, format string, args ...any) error {
 	return &KeyError{key, fmt.Errorf(format, args...)}
+}
+
+// Need returns nil if ok, and else a KeyError that says what key must be.
+func Need(ok bool, key, what string) error {
+	if ok {
+		return nil
+	}
+	return BadKey(key, "must be %s", what)
+}
+
+// OneOf returns a KeyError unless value is among the accepted ones.
+func OneOf(key, value string, accepted ...string) error {
+	return Need(slices.Contains(accepted, value), key, "one of "+strings.Join(accepted, ", "))
 }
 
 // Under returns err as a KeyError one level down from key, or nil for nil.
