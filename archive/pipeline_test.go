@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"mqttdb/archive/sink"
+	"mqttdb/internal/durable"
 	"mqttdb/internal/testbed"
 )
 
@@ -221,7 +222,7 @@ func TestStateIsTheLastWholeLineOfABoundedFile(t *testing.T) {
 	for n := range uint64(40) {
 		must(t, states.save(state{Cursor: cursor{Rev: n}, Checkpoint: make([]byte, 3000)}))
 		if n%30 == 3 { // a crash in the next save
-			must(t, appendSynced(states.path(stateFile), []byte(`{"cursor":{"rev":99}}`)))
+			must(t, durable.Append(states.path(stateFile), []byte(`{"cursor":{"rev":99}}`)))
 			states = stateLog{folder: states.folder}
 		}
 		saved, err := states.load()

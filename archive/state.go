@@ -93,7 +93,7 @@ func (l *stateLog) save(s state) error {
 	}
 	line = append(line, '\n')
 	if l.room -= len(line); l.room >= 0 {
-		err = appendSynced(l.path(stateFile), line)
+		err = durable.Append(l.path(stateFile), line)
 	} else {
 		l.room, err = stateFileSize, durable.WriteFile(l.path(stateFile), line)
 	}
@@ -101,13 +101,4 @@ func (l *stateLog) save(s state) error {
 		l.room = 0 // the file may end in half a line
 	}
 	return err
-}
-
-func appendSynced(path string, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -2,7 +2,6 @@ package image
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -65,13 +64,8 @@ func (l *ledger) add(notes ...note) error {
 		n.Batch = l.batch + 1
 		text = appendNote(text, n)
 	}
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
 	l.lines += len(notes)
-	_, err = file.Write(text)
-	return cmp.Or(err, file.Sync(), file.Close())
+	return durable.Append(l.path, text)
 }
 
 // appendNote starts with the line break, which also ends a torn line before it.

@@ -126,12 +126,7 @@ func (m *Manifest) append(lines []line) error {
 	if err != nil {
 		return err
 	}
-	f, err := os.OpenFile(m.path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(text)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+	if err := durable.Append(m.path, text); err != nil {
 		return err
 	}
 	for _, l := range lines {

@@ -36,6 +36,16 @@ func Write(path string, fill func(io.Writer) error) error {
 	return SyncDir(filepath.Dir(path))
 }
 
+// Append adds data to a file that exists. After an error or a power cut, a part of it may be there.
+func Append(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
 // MkdirAll creates dir and its missing parents, for their owner alone.
 func MkdirAll(dir string) error {
 	dir = filepath.Clean(dir)
