@@ -64,7 +64,7 @@ func (c *Config) find(r *sink.Record) (found []*picture, err error) {
 	}
 	if len(c.Fields) == 0 {
 		for key, value := range jsondoc.Members(object) {
-			add(gjson.Parse(key).Str, value)
+			add(jsondoc.Unquote(key), value)
 		}
 	}
 	return found, nil

@@ -105,7 +105,7 @@ func (v *converter) readObject(r *sink.Record, isDocument bool) {
 		if value == "null" {
 			continue
 		}
-		if key = unquote(key); v.DedupeOn != "" && key == v.DedupeOn {
+		if key = jsondoc.Unquote(key); v.DedupeOn != "" && key == v.DedupeOn {
 			v.dedupeOn = dedupeValue(value)
 		}
 		switch i := slices.Index(timeKeys, key); {
@@ -174,7 +174,7 @@ func (v *converter) walk(at place, key, json string) {
 	case json[0] == '{':
 		at.enter(name, level)
 		for key, value := range jsondoc.Members(json) {
-			v.walk(at, unquote(key), value)
+			v.walk(at, jsondoc.Unquote(key), value)
 		}
 	case json[0] == '[':
 		at.enter(name, level)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"mqttdb/internal/jsondoc"
 )
 
 const (
@@ -43,20 +43,13 @@ type scalar struct {
 func scalarOf(json string) scalar {
 	switch json[0] {
 	case '"':
-		return scalar{unquote(json), kindString}
+		return scalar{jsondoc.Unquote(json), kindString}
 	case 't', 'f':
 		return scalar{json, kindBool}
 	case '{', '[':
 		return scalar{json, kindString}
 	}
 	return scalar{json, kindNumber}
-}
-
-func unquote(json string) string {
-	if strings.IndexByte(json, '\\') < 0 {
-		return json[1 : len(json)-1]
-	}
-	return gjson.Parse(json).Str
 }
 
 // cast returns v as a field of the given type, or else of its own.

@@ -7,8 +7,6 @@ package csvrow
 import (
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"mqttdb/internal/jsondoc"
 )
 
@@ -31,7 +29,7 @@ func flatten(cells []Cell, prefix, object string) []Cell {
 		if prefix != "" && len(cells) > maxCells {
 			break // the caller drops these
 		}
-		column := prefix + escape(unquote(key))
+		column := prefix + escape(jsondoc.Unquote(key))
 		if value[0] == '{' && value != "{}" && len(column) < maxPrefix {
 			if wider := flatten(cells, column+".", value); len(wider) <= maxCells {
 				cells = wider
@@ -44,13 +42,6 @@ func flatten(cells []Cell, prefix, object string) []Cell {
 		cells = append(cells, Cell{column, value})
 	}
 	return cells
-}
-
-func unquote(quoted string) string {
-	if strings.Contains(quoted, `\`) {
-		return gjson.Parse(quoted).Str
-	}
-	return quoted[1 : len(quoted)-1]
 }
 
 func escape(key string) string {

@@ -41,7 +41,7 @@ func (w *Writer) AppendRow(dst []byte, h *Header, cells []Cell) []byte {
 		switch {
 		case cell.JSON == "" || cell.JSON == "null":
 		case cell.JSON[0] == '"':
-			dst = w.appendText(dst, unquote(cell.JSON))
+			dst = w.appendText(dst, jsondoc.Unquote(cell.JSON))
 		default:
 			dst = w.appendField(dst, cell.JSON, false)
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/dop251/goja"
-	"github.com/tidwall/gjson"
 
 	"mqttdb/internal/jsondoc"
 	"mqttdb/js/value"
@@ -31,7 +30,7 @@ func (r *realm) decode(text string) goja.Value {
 	case '{':
 		o := r.vm.NewObject()
 		for key, member := range jsondoc.Members(text) {
-			put(o, unquote(key), r.decode(member))
+			put(o, jsondoc.Unquote(key), r.decode(member))
 		}
 		return o
 	case '[':
@@ -45,7 +44,7 @@ func (r *realm) decode(text string) goja.Value {
 		if strings.Contains(text, `\ud`) {
 			return rethrow(r.vm.RunString(text))
 		}
-		return r.vm.ToValue(unquote(text))
+		return r.vm.ToValue(jsondoc.Unquote(text))
 	case 'n':
 		return goja.Null()
 	case 't', 'f':
@@ -53,13 +52,6 @@ func (r *realm) decode(text string) goja.Value {
 	}
 	number, _ := strconv.ParseFloat(text, 64) // out of range it is infinite, as in JavaScript
 	return r.vm.ToValue(number)
-}
-
-func unquote(quoted string) string {
-	if strings.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	return gjson.Parse(quoted).Str
 }
 
 // lazyDocument decodes only the members that a script reads.
@@ -82,7 +74,7 @@ func (d *lazyDocument) split() []member {
 	const wide = 32
 	members := make([]member, 0, wide)
 	for key, text := range jsondoc.Members(d.text) {
-		members = append(members, member{key: unquote(key), text: text})
+		members = append(members, member{key: jsondoc.Unquote(key), text: text})
 	}
 	d.members = slices.Clone(members)
 	if len(members) > wide {
