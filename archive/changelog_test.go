@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/db"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 func TestSnapshotIsArchivedOnceAndThenEachChange(t *testing.T) {

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"mqttdb/archive/outdir"
 	"mqttdb/archive/sink"
 	"mqttdb/internal/bytesize"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 func TestJSONArrayParsesAfterEveryStep(t *testing.T) {
@@ -100,9 +100,6 @@ func crash(t *rapid.T, a *archiver, batch []sink.Record) {
 }
 
 func TestCrashesChangeNothing(outer *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		must(outer, seed.Set("1"))
-	}
 	rapid.Check(outer, func(t *rapid.T) {
 		config := DefaultConfig()
 		config.Format = rapid.SampledFrom([]string{JSONL, JSON, CSV}).Draw(t, "format")

@@ -2,7 +2,6 @@ package influx_test
 
 import (
 	"encoding/json"
-	"flag"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/archive/sink"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 var (
@@ -28,9 +28,6 @@ func wantName(key string) string {
 func TestInfluxDataDecodesWhatWasMeant(t *testing.T) {
 	s, _ := open(t, configure("http://127.0.0.1"))
 	text := rapid.OneOf(rapid.StringN(1, 8, -1), rapid.StringOfN(rapid.RuneFrom([]rune("aB\\\", =#\n\r\t\x00\x7fé")), 1, 8, -1))
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		_ = seed.Set("1")
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		key, tag, at := text.Draw(t, "key"), text.Draw(t, "tag"), time.Unix(0, rapid.Int64().Draw(t, "time"))
 		field := rapid.OneOf(text.AsAny(), rapid.Bool().AsAny(), rapid.Float64().AsAny()).Draw(t, "field")

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/internal/jsondoc"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 // table returns the objects as CSV, under a header that has grown to hold them.

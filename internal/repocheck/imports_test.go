@@ -42,7 +42,7 @@ var layers = []layer{
 	{"command", "cmd/mqttdb", everything},
 
 	// These come last, so no part of the product can use them, and they know it only from outside.
-	{"testing", "cmd/dbcheck e2e internal/child internal/linear internal/repocheck internal/soak internal/testbed", ""},
+	{"testing", "cmd/dbcheck e2e internal/child internal/linear internal/repocheck internal/soak internal/testbed internal/testbed/seeded", ""},
 }
 
 const everything = "*"

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 func TestElement(t *testing.T) {
