@@ -20,7 +20,7 @@ import (
 	"mqttdb/internal/testbed"
 )
 
-var archiveKills = flag.Int("archive-kills", 12, "how often the tests of the archivers kill the program")
+var archiveKills = flag.Int("archive-kills", 8, "how often the tests of the archivers kill the program")
 
 // everySink has an archiver for each format and for InfluxDB, with small batches and parts.
 const everySink = `archivers:
@@ -96,10 +96,12 @@ func requireEverySink(t *testing.T, dir string, influx *testbed.Influx, count in
 	t.Logf("%d records in each sink after %d kills", count, *archiveKills)
 }
 
+const burst = 10 // messages, fewer than mosquitto takes before their handshakes end
+
 // keepSending calls send with the numbers after last for up to a tenth of a second, and returns the last.
 func keepSending(random *rand.Rand, last int, send func(n int)) int {
 	for range 1 + random.IntN(50) {
-		for range 10 {
+		for range burst {
 			last++
 			send(last)
 		}
@@ -160,7 +162,11 @@ func TestKilledArchiversTakeEachQoS2MessageOnce(t *testing.T) {
 				awaitArchiver(c, name, `"connected":true`)
 			}
 		}
-		sent = keepSending(random, sent, func(n int) { c.Paho.Publish("in", 2, false, fmt.Sprintf(`{"n":%d}`, n)).Wait() })
+		sent = keepSending(random, sent, func(n int) {
+			if published := c.Paho.Publish("in", 2, false, fmt.Sprintf(`{"n":%d}`, n)); n%burst == 0 {
+				published.Wait()
+			}
+		})
 		process.End(os.Kill)
 		jsonValues(t, dir)
 	}

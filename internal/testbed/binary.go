@@ -33,6 +33,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary(t), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MQTTDB_") })
 	cmd.Env = append(cmd.Env, "HOME="+home, "APPDATA="+home)
+	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE")) // or each exit under -race takes a second
 	return cmd
 }
 
