@@ -39,6 +39,9 @@ func (k keeper) putHead(h head) error {
 	if err == nil {
 		k.upkeep.setHead(h)
 	}
+	if !errors.Is(err, store.ErrNoRoom) {
+		k.upkeep.unsure.Store(err != nil)
+	}
 	return err
 }
 

@@ -69,13 +69,13 @@ func (c *committer) runGroup(waiting []transaction, refusal error) []transaction
 	tx := &c.tx
 	clear(tx.steps)
 	clear(tx.changes)
-	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), c.epoch(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0]}
+	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), c.epoch(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0], 0}
 	for i := range waiting {
 		t, before, steps := &waiting[i], tx.Rev(), len(tx.steps)
 		err := tx.Try(t.work)
 		t.result, t.changes = Result{Err: err, Rev: tx.Rev(), Changed: tx.Rev() != before}, len(tx.changes)
 		t.wrote = len(tx.steps) > steps
-		if len(tx.entries) >= groupBytes {
+		if tx.full() {
 			return waiting[:i+1]
 		}
 	}

@@ -89,6 +89,9 @@ func (e *expiries) appendDue(waiting []transaction, leading bool) []transaction 
 				return nil
 			}
 			for _, x := range due {
+				if tx.full() { // the rest are due again at once
+					break
+				}
 				// A write earlier in this group may have renewed it.
 				if r := tx.Table(x.table).Get(x.id); r != nil && r.Expires == x.at {
 					if err := tx.delete(x.table, r); err != nil {

@@ -22,7 +22,11 @@ type Tx struct {
 	steps   []step
 	entries []byte
 	changes []Change
+	read    int64 // bytes of the records that they have found
 }
+
+// full reports whether the group should end. What it has read counts, as its answers hold copies of that.
+func (tx *Tx) full() bool { return len(tx.entries) >= groupBytes || tx.read >= 8*groupBytes }
 
 // Rev is the revision after the changes so far.
 func (tx *Tx) Rev() uint64 { return tx.draft.rev }
@@ -48,6 +52,7 @@ func (tx *Tx) Try(work func(*Tx) error) error {
 func (tx *Tx) Apply(e *Edit) (*Record, error) {
 	op := &e.Op
 	old := tx.find(op)
+	tx.read += size(old)
 	if err := op.check(old); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type upkeep struct {
 	since atomic.Int64 // bytes of entries after the checkpoint
 	// unheard is the revision from which on tombstones outlast the log, if any.
 	unheard atomic.Pointer[uint64]
+	// unsure is set while the store may hold another head, whose checkpoint must then stay as it is.
+	unsure atomic.Bool
 
 	mu       sync.Mutex
 	head     head
@@ -163,6 +165,11 @@ func (d *DB) maintain(ctx context.Context) (err error) {
 }
 
 func (k keeper) tidy(ctx context.Context) error {
+	if k.upkeep.unsure.Load() {
+		if err := k.putHead(k.upkeep.currentHead()); err != nil {
+			return err
+		}
+	}
 	grown := k.upkeep.since.Load()
 	s := k.Snapshot()
 	cut, err := k.findCut(s, s.offset)
@@ -181,6 +188,8 @@ func (k keeper) tidy(ctx context.Context) error {
 		}
 		if checkpointErr == nil {
 			k.upkeep.since.Add(-grown)
+		} else if k.upkeep.unsure.Load() {
+			return checkpointErr
 		}
 		checkpointErr = errors.Join(checkpointErr, k.dropOtherCheckpoints())
 		k.opts.Logger.Debug("done with the checkpoint")
@@ -254,6 +263,10 @@ func (k keeper) forgetDeletions(ctx context.Context, table string, before uint64
 			}
 			more = len(old) == forgetAtOnce
 			for _, r := range old {
+				if tx.full() {
+					more = true
+					break
+				}
 				if err := tx.delete(tombstones, r); err != nil {
 					return err
 				}
