@@ -120,7 +120,7 @@ func TestCheckOfATreeIsBounded(t *testing.T) {
 		return strings.Repeat(`{"op":"not","arg":`, depth) + `{"op":"all"}` + strings.Repeat("}", depth)
 	}
 	for _, dialect := range []string{"", `"$schema":"http://json-schema.org/draft-07/schema#",`} {
-		s, err := Compile(`{` + dialect + `"oneOf":[` + node("not") + "," + node("all") + `]}`)
+		s, err := Compile(`{` + dialect + `"oneOf":[` + node("all") + "," + node("not") + `]}`)
 		if err != nil {
 			t.Fatal(err)
 		}
