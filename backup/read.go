@@ -54,6 +54,9 @@ func Read(r io.Reader) (*Backup, error) {
 	if b.Version != version {
 		return nil, fmt.Errorf("the backup has version %d, and this mqttdb reads version %d", b.Version, version)
 	}
+	if bytes.HasSuffix(first, []byte("\r\n")) {
+		return nil, fmt.Errorf("%w: its line ends were changed to CRLF, as a copy in text mode does; change them back", ErrDamaged)
+	}
 	sum.Write(first)
 	lines := bufio.NewScanner(in)
 	lines.Buffer(make([]byte, 256<<10), maxLine)

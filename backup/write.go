@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 	"time"
 
 	"mqttdb/client"
@@ -42,10 +43,10 @@ func Write(ctx context.Context, c *client.Client, name string, w io.Writer, prog
 		if err != nil {
 			return h, err
 		}
-		if lines = lines[:0]; h.Version == 0 {
+		if lines = slices.Grow(lines[:0], len(page.JSON)); h.Version == 0 {
 			h = Header{format, version, name, time.Now().UTC().Truncate(time.Second), page.Rev(), int(page.Get("total").Int())}
-			lines, _ = json.Marshal(h) // plain data
-			lines = append(lines, '\n')
+			first, _ := json.Marshal(h) // plain data
+			lines = append(append(lines, first...), '\n')
 		}
 		for record := range page.Items("records") {
 			lines = append(append(lines, record...), '\n')

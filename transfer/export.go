@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -59,7 +60,7 @@ func (e *Export) fetch(ctx context.Context, c *client.Client, r client.Request, 
 		if err != nil {
 			return err
 		}
-		e.FirstRev, e.Rev, lines = cmp.Or(e.FirstRev, page.Rev()), page.Rev(), lines[:0]
+		e.FirstRev, e.Rev, lines = cmp.Or(e.FirstRev, page.Rev()), page.Rev(), slices.Grow(lines[:0], len(page.JSON))
 		for doc := range page.Items(list) {
 			if list == "records" { // in which the document comes last
 				_, doc, _ = strings.Cut(doc[:len(doc)-1], `"doc":`)

@@ -21,15 +21,11 @@ const (
 // does so, the one that gives the most columns is the file's. An empty file is io.EOF.
 func (t *table) findHeader(id string) error {
 	first := newRowReader(t.text.Open(), '\n', t.maxText)
-	var start string
-	failure := first.next()
-	if errors.Is(failure, io.EOF) {
-		return failure
-	} else if failure == nil {
-		start = first.cells[0].text
+	if err := first.next(); errors.Is(err, io.EOF) { // any other fault comes again below the header
+		return err
 	}
-	candidates := delimiters
-	if len(start) > len("sep=") && strings.EqualFold(start[:4], "sep=") {
+	start, candidates := string(first.text), delimiters
+	if len(start) > len("sep=") && strings.EqualFold(start[:4], "sep=") && strings.Trim(start[5:], delimiters+" ") == "" {
 		candidates = start[4:5]
 	}
 	for _, delimiter := range []byte(candidates) {
@@ -41,13 +37,13 @@ func (t *table) findHeader(id string) error {
 			t.delimiter, t.lineEnd, t.line, t.header = delimiter, rows.lineEnd, rows.line, rows.cells
 		}
 	}
-	switch text := string(first.text); {
+	switch {
 	case t.header != nil:
 		return nil
-	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
+	case !utf8.ValidString(start) || strings.Contains(start, "\x00"):
 		return atLine(first.line, notUTF8)
 	default:
-		return fmt.Errorf("there is no column %q; --id names the one that holds the ids. Line %d starts with %.200q", id, first.line, text)
+		return fmt.Errorf("there is no column %q; --id names the one that holds the ids. Line %d starts with %.200q", id, first.line, start)
 	}
 }
 

@@ -98,10 +98,9 @@ func (r *jsonReader) array(take func(document) error) error {
 
 func (r *jsonReader) document(take func(document) error) error {
 	d := document{line: r.line}
-	if start, _ := r.in.Peek(2); start[0] != '{' || bytes.HasSuffix(start, []byte{0}) {
-		if bytes.Contains(start, []byte{0}) {
-			return atLine(d.line, notUTF8)
-		}
+	if start, _ := r.in.Peek(2); bytes.IndexByte(start, 0) >= 0 {
+		return atLine(d.line, notUTF8)
+	} else if start[0] != '{' {
 		start, _ = r.in.Peek(20)
 		return atLine(d.line, "expected a JSON object, not %q; for CSV add --format csv", start)
 	}

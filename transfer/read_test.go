@@ -78,6 +78,8 @@ func TestCSVCells(t *testing.T) {
 		{"_id;a\nx;1.234", ',', `x {"a":1234}`},
 		{"_id,a\nx,\"1,5\"", ',', `x {"a":1.5}`},
 		{"_id,a\nx,\"1,5\"", '.', `x {"a":"1,5"}`},
+		{"sep=;,_id\n1,x", 0, `x {"sep=;":1}`},
+		{"sep=:\n_id:a\nx:1", 0, `x {"a":1}`},
 		{"", 0, ""},
 
 		{"_id;a\nx;1.234", 0, `line 2: "1.234" in the column "a" is 1.234 with --decimal point and 1234 with --decimal comma; give one of them`},
@@ -122,7 +124,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 			`{"v":"` + strings.Repeat("x", 4<<20): "line 1: the object that starts here is not closed",
 		},
 		CSV: {
-			"id,v\na,1":                `there is no column "_id"`,
+			"id,v\na,1":                `there is no column "_id"; --id names the one that holds the ids. Line 1 starts with "id,v"`,
 			"_Id,_ID\na,1":             "line 1: both",
 			"_id,v,v\na,1,2":           `line 1: two columns are named "v"`,
 			"_id,v\n\"a\nb\",1\nc":     "line 4: the row has 1 cells",

@@ -72,8 +72,9 @@ func (r *rowReader) cell() (more bool, err error) {
 			r.cells, r.ends = append(r.cells, cell{quoted: quoted}), append(r.ends, len(r.text))
 			if c == '\n' || c == '\r' {
 				r.lineEnd = r.endLine(c)
+				return false, nil
 			}
-			return c == r.delimiter, nil
+			return err == nil, nil
 		case quoted && c != ' ':
 			return false, atLine(r.lines+1, `there is text after a closing quote; a quote inside a quoted cell is written ""`)
 		case quoted:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"time"
 
 	"mqttdb/backup"
@@ -21,6 +22,7 @@ type backupCmd struct {
 }
 
 func (c *backupCmd) Run(ctx context.Context, a *app) error {
+	debug.SetGCPercent(pagingGC)
 	server, err := c.Server.dial(ctx, a)
 	if err != nil {
 		return err

@@ -19,10 +19,7 @@ import (
 	"mqttdb/internal/jsondoc"
 )
 
-const (
-	defaultBroker = "127.0.0.1:1883"
-	maxInput      = maxMaxDocument
-)
+const defaultBroker = "127.0.0.1:1883"
 
 // clientFlags is the flags of a command that talks to a running server.
 type clientFlags struct {
@@ -100,8 +97,8 @@ func (a *app) readText(ctx context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxInput+1))
-	if len(text) > maxInput {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxMaxDocument+1))
+	if len(text) > maxMaxDocument {
 		return nil, fmt.Errorf("%s is too large for a request", describeInput(path))
 	}
 	return text, err

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"mqttdb/internal/console"
 )
 
 // Each script asks the hidden command complete, and offers file names if that has nothing.
@@ -47,13 +49,13 @@ type completeCmd struct {
 }
 
 func (c *completeCmd) Run(a *app, line *kong.Context) error {
-	last := len(c.Words) - 1
+	out, last := console.NewPrinter(a.stdout, false), len(c.Words)-1
 	for _, word := range candidates(line.Model.Node, c.Words[:last], c.Words[last]) {
 		if word != "" && strings.HasPrefix(word, c.Words[last]) {
-			fmt.Fprintln(a.stdout, word)
+			out.Line(word)
 		}
 	}
-	return nil
+	return out.Flush()
 }
 
 // candidates returns what may follow the words.

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -87,11 +86,12 @@ type writeFlags struct {
 
 func (f writeFlags) write(ctx context.Context, a *app, r client.Request) error {
 	if f.TTL != "" {
-		ttl, err := time.ParseDuration(f.TTL + "s")
-		if err != nil || strings.Trim(f.TTL, "0123456789.") != "" {
-			if ttl, err = sink.ParseDuration(f.TTL); err != nil {
-				return fmt.Errorf("--ttl: %w", err)
-			}
+		if strings.Trim(f.TTL, "0123456789.") == "" {
+			f.TTL += "s"
+		}
+		ttl, err := sink.ParseDuration(f.TTL)
+		if err != nil {
+			return fmt.Errorf("--ttl: %w", err)
 		}
 		r = r.JSON("ttl", strconv.FormatFloat(ttl.Seconds(), 'f', -1, 64))
 	}
@@ -126,11 +126,12 @@ type propCmd struct {
 type propPath string
 
 func (p *propPath) Decode(ctx *kong.DecodeContext) error {
-	*p = propPath(ctx.Scan.Pop().String())
+	path, err := ctx.Scan.PopValue("path")
+	*p = propPath(path.String())
 	if next := ctx.Scan.Peek(); regexp.MustCompile(`^-[0-9.]`).MatchString(next.String()) {
 		ctx.Scan.PushTyped(ctx.Scan.Pop().Value, kong.PositionalArgumentToken)
 	}
-	return nil
+	return err
 }
 
 func (c *propCmd) Run(ctx context.Context, a *app) (err error) {

@@ -103,11 +103,12 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return err
 	}
 	command, err := parser.Parse(respell(args))
-	if answered {
+	switch {
+	case answered:
 		return nil
-	} else if err != nil && strings.HasPrefix(err.Error(), "unknown flag") {
+	case err != nil && strings.HasPrefix(err.Error(), "unknown flag"):
 		return fmt.Errorf("%w (see mqttdb --help; an id or a value that starts with a dash goes after --)", err)
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("%w (see mqttdb --help)", err)
 	}
 	var level slog.Level

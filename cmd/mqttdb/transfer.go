@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"mqttdb/internal/console"
 	"mqttdb/internal/durable"
@@ -73,7 +74,11 @@ type exportCmd struct {
 	fileFlags `embed:""`
 }
 
+// pagingGC is the GOGC of a command that holds only a few pages, and would otherwise collect after each.
+const pagingGC = 400
+
 func (c *exportCmd) Run(ctx context.Context, a *app) error {
+	debug.SetGCPercent(pagingGC)
 	server, err := c.Server.dial(ctx, a)
 	if err != nil {
 		return err
