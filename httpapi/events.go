@@ -111,7 +111,7 @@ func readChanges(d *db.DB, since uint64) (changes []db.Change, err error) {
 	bytes := 0
 	err = d.Changes(since, func(change db.Change) bool {
 		changes, bytes = append(changes, change), bytes+cost(change)
-		return bytes < tailBytes
+		return bytes < chunkBytes
 	})
 	return changes, err
 }

@@ -1,6 +1,10 @@
 package httpapi
 
 import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -9,6 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mqttdb/access"
+	"mqttdb/internal/testbed"
+	"mqttdb/internal/tlsconfig"
 )
 
 func TestOtherSitesCanNeitherReadNorWrite(t *testing.T) {
@@ -48,10 +54,43 @@ func TestOtherSitesCanNeitherReadNorWrite(t *testing.T) {
 	if preflight.Get("Access-Control-Allow-Origin") != "https://panel.example" || !strings.Contains(preflight.Get("Access-Control-Allow-Methods"), "PATCH") {
 		t.Errorf("a listed origin gets %v", preflight)
 	}
+}
 
-	exposed := &Server{exposed: true}
-	if !exposed.isOwnName("pi.local") || !exposed.isOwnName("mqttdb") || exposed.isOwnName("other.example") {
-		t.Error("an exposed server takes the local network's names, and no others")
+// everywhere is a listener on loopback that claims to be on all addresses.
+type everywhere struct{ net.Listener }
+
+func (e everywhere) Addr() net.Addr {
+	return &net.TCPAddr{IP: net.IPv4zero, Port: e.Listener.Addr().(*net.TCPAddr).Port}
+}
+
+func TestOnTheNetwork(t *testing.T) {
+	cert, key := testbed.Certificate(t, "web")
+	withCertificate := func(s *site, opts *Options) {
+		opts.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(cert, key))}}
+		s.client.Transport = &http.Transport{TLSClientConfig: must(tlsconfig.Options{CA: cert}.Config())}
+	}
+	local, exposed := serve(t, withCertificate), serve(t, withCertificate, func(s *site, _ *Options) { s.listener = everywhere{s.listener} })
+	if !strings.HasPrefix(local.URL(), "http:") || !strings.HasPrefix(exposed.URL(), "https:") {
+		t.Errorf("loopback has %s, and the network %s", local.URL(), exposed.URL())
+	}
+	exposed.play([]exchange{
+		{"GET /api/docs", "Host: pi.local:8092", 200, ""},
+		{"GET /api/docs", "Host: mqttdb", 200, ""},
+		{"GET /api/docs", "Host: other.example", 403, ""},
+	})
+}
+
+func TestAClientThatNeverFinishesItsHeadersIsDropped(t *testing.T) {
+	t.Parallel()
+	conn := must(net.Dial("tcp", serve(t).listener.Addr().String()))
+	defer func() { _ = conn.Close() }()
+	fmt.Fprint(conn, "GET /healthz HTTP/1.1\r\n")
+	err := conn.SetReadDeadline(time.Now().Add(testbed.Patience))
+	if err == nil {
+		_, err = io.ReadAll(conn)
+	}
+	if err != nil {
+		t.Error(err)
 	}
 }
 

@@ -42,11 +42,12 @@ func must[T any](value T, err error) T {
 // site is a Server on a real store, and a client of it.
 type site struct {
 	*Server
-	t       testing.TB
-	client  *http.Client
-	unready atomic.Bool
-	status  map[string]any // added to the status reply
-	close   func()
+	t        testing.TB
+	listener net.Listener
+	client   *http.Client
+	unready  atomic.Bool
+	status   map[string]any // added to the status reply
+	close    func()
 
 	usersFile *access.File
 	passwords map[string]string
@@ -64,10 +65,11 @@ func serve(t testing.TB, options ...func(*site, *Options)) *site {
 	engine := views.Start(database, views.Options{ScriptTimeout: 10 * testbed.Patience})
 	service := ops.New(database, engine, ops.Options{Status: func() map[string]any { return s.status }})
 	opts := Options{DB: database, Ops: service, Name: "$db", Page: page.Files(), Logger: quiet, Ready: func() bool { return !s.unready.Load() }}
+	s.listener = must(net.Listen("tcp", "127.0.0.1:0"))
 	for _, option := range options {
 		option(s, &opts)
 	}
-	s.Server = Start(must(net.Listen("tcp", "127.0.0.1:0")), opts)
+	s.Server = Start(s.listener, opts)
 	s.close = sync.OnceFunc(func() {
 		s.Drain()
 		service.Close()

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPage(t *testing.T) {
+	t.Parallel()
 	browser := chromium(t)
 	type setup = []func(*site, *Options)
 	for _, flow := range []struct {

@@ -23,7 +23,7 @@ type guardFlags struct {
 	usersFlag      `embed:""`
 	AllowAnonymous bool     `help:"Listen on the network although there are no users."`
 	AllowOrigin    []string `placeholder:"URL" help:"Let the web pages of this site connect, such as https://panel.example."`
-	TLSCert        string   `name:"tls-cert" type:"path" placeholder:"FILE" help:"Certificate chain (PEM) for mqtts:// and wss://."`
+	TLSCert        string   `name:"tls-cert" type:"path" placeholder:"FILE" help:"Certificate chain (PEM) for mqtts://, wss:// and a --web-interface beyond loopback."`
 	TLSKey         string   `name:"tls-key" type:"path" placeholder:"FILE" help:"Its private key (PEM), unless --tls-cert holds it."`
 }
 

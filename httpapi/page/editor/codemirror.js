@@ -23,7 +23,7 @@ const theme = EditorView.theme({
   ".cm-content": { padding: "10px 0", caretColor: "var(--text)" },
   ".cm-content, .cm-gutter": { minHeight: "var(--editor-height)" },
   ".cm-line": { padding: "0 12px" },
-  ".cm-gutters": { background: "var(--sunken)", color: "var(--muted)", border: "none" },
+  ".cm-gutters": { background: "var(--sunken)", color: "var(--muted)", border: "none", borderRadius: "7px 0 0 7px" },
   ".cm-lineNumbers .cm-gutterElement": { padding: "0 10px", minWidth: "40px" },
   ".cm-placeholder": { color: "var(--muted)" },
   ".cm-tooltip": { background: "var(--surface)", border: "1px solid var(--line)" },

@@ -9,7 +9,8 @@ import { Feed } from "./lib/feed.js";
  * @typedef {{ id: string, query?: Query, building?: boolean, _rev: number, lag: number, bytes: number, buildMs: number,
  *   incremental: boolean, limitation?: string, error?: ScriptError }} ViewStatus
  * @typedef {{ name: string, state: string, archived: number, skipped: number, dead: number, lag: number, lastError: string }} Archiver
- * @typedef {{ node: string, leader: string, nodes: { name: string, rev: number, lag: number, leader: boolean }[] }} Cluster
+ * @typedef {{ node: string, leader: string, quorum?: boolean, bytes?: number, quota?: number,
+ *   nodes: { name: string, rev: number, lag: number, leader: boolean }[] | null }} Cluster
  *
  * Only an administrator gets more than rev and views.
  * @typedef {{ rev: number, views: ViewStatus[], documents?: number, bytes?: number, log?: { bytes: number }, diskFree?: number,

@@ -35,8 +35,6 @@ class EditTab {
   #conflict = notice(
     "warn",
     "Somebody else changed this document while you were editing it",
-    h("p", {}, "Nothing has been overwritten. This is what they changed:"),
-    this.#changes,
     h(
       "div",
       { class: "actions" },
@@ -44,6 +42,8 @@ class EditTab {
       button("Discard my edits", () => this.#discard()),
       button("Overwrite with mine", () => this.#resolve(this.#editor.value), "danger"),
     ),
+    h("p", {}, "Nothing has been overwritten. This is what they changed:"),
+    this.#changes,
   );
 
   /** @param {Stored} stored @param {AbortSignal} signal */

@@ -42,8 +42,7 @@ export class Branch {
   sorted() {
     if (!this.#sorted || this.#stale) {
       this.#sorted = (this.#sorted ?? [...(this.children?.values() ?? [])]).filter((child) => child.size);
-      for (const child of this.#sorted) child.#sortKey ||= sortKey(child.name);
-      this.#sorted.sort((a, b) => (a.#sortKey < b.#sortKey ? -1 : 1));
+      this.#sorted.sort((a, b) => ((a.#sortKey ||= sortKey(a.name)) < (b.#sortKey ||= sortKey(b.name)) ? -1 : 1));
       this.#stale = false;
     }
     return this.#sorted;

@@ -43,7 +43,7 @@ export function documentsScreen() {
 
 /** @param {Tree} tree */
 function searchBox(tree) {
-  const input = textInput({ type: "search", placeholder: "Search, or room/+/lamp", "aria-label": "Search ids by text or MQTT wildcard" });
+  const input = textInput({ type: "search", placeholder: "Search, or a/+/b", "aria-label": "Search ids by text or MQTT wildcard" });
   input.oninput = () => tree.search(input.value);
   input.onkeydown = (event) => {
     if (event.key === "Enter") tree.activate();

@@ -111,7 +111,7 @@ export class LineChart {
 /** @type {(start: number, span: number, width: number) => { time: number, text: string, anchor: string }[]} */
 function timeLabels(start, span, width) {
   const format = new Intl.DateTimeFormat(undefined, span > day ? { dateStyle: "short", timeStyle: "short" } : { timeStyle: "medium" });
-  const steps = span ? Math.max(1, Math.floor(width / 220)) : 0;
+  const steps = span ? Math.max(1, Math.floor(Math.min(width / 220, span / 1000))) : 0;
   return Array.from({ length: steps + 1 }, (_, i) => {
     const time = start + (span * i) / (steps || 1);
     return { time, text: format.format(time), anchor: !steps ? "middle" : i === 0 ? "start" : i === steps ? "end" : "middle" };

@@ -58,10 +58,11 @@ const tile = (title, value, note, tone = "") =>
   h("section", { class: `card tile ${tone}` }, h("h2", {}, title), h("b", {}, value), h("small", {}, note));
 
 /** @param {Status} status */
-function tiles({ rev, ready, broker, documents, bytes: size, commits, commitSeconds = 0, diskFree, log }) {
+function tiles({ rev, ready, broker, documents, bytes: size, commits, commitSeconds = 0, diskFree, log, cluster }) {
   const rate = writeRates.at(-1)?.value;
   const clients = broker?.embedded ? `${count(broker.clients ?? 0, "client")} on ` : "";
-  const state = !ready ? (broker?.embedded ? "Starting" : "Disconnected") : broker?.embedded ? "Listening" : "Connected";
+  const working = broker?.embedded ? "Listening" : cluster && cluster.leader !== cluster.node ? "Standing by" : "Connected";
+  const state = ready ? working : broker?.embedded ? "Not ready" : "Disconnected";
   return [
     broker && tile(broker.embedded ? "Embedded broker" : "Outside broker", state, clients + broker.urls.join(", "), ready ? "good" : "bad"),
     tile("Documents", number(documents ?? ids.latest?.tree.root.size ?? 0), size === undefined ? "that you may read" : bytes(size)),
@@ -123,12 +124,14 @@ function archiversCard(archivers) {
 }
 
 /** @param {Cluster} cluster */
-function clusterCard({ node, leader, nodes }) {
+function clusterCard({ node, leader, quorum, nodes, bytes: used = 0, quota }) {
   const rows = (nodes ?? []).map(({ name, leader, rev, lag }) => [
     h("span", {}, name, name === node && h("small", {}, " (this node)")),
     leader ? badge("good", "Leader") : badge("plain", "Follower"),
     number(rev),
     number(lag),
   ]);
-  return card("Cluster", !leader && badge("bad", "No leader"), table(columns(["Node", "Role"], ["Revision", "Lag"]), rows));
+  const trouble = quorum === false ? "No quorum" : !leader && "No leader";
+  const aside = trouble ? badge("bad", trouble) : h("small", {}, quota ? `etcd holds ${bytes(used)} of ${bytes(quota)}` : "");
+  return card("Cluster", aside, table(columns(["Node", "Role"], ["Revision", "Lag"]), rows));
 }
