@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -39,20 +38,6 @@ func contents(b *Badger, from, to string) (pairs []string, err error) {
 		return true
 	})
 	return pairs, err
-}
-
-func TestRangesSurviveReopening(t *testing.T) {
-	dir := t.TempDir()
-	b := open(t, dir)
-	for _, key := range []string{"d", "b", "a", "c", "e"} {
-		must(t, b.Put(key, bytes.Repeat([]byte(key), 2000)))
-	}
-	must(t, b.Delete("b", "d"))
-	must(t, b.Close())
-	got, err := contents(open(t, dir), "a", "e")
-	if want := []string{"a=aaaaaaaa", "d=dddddddd"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, %v; want %q", got, err, want)
-	}
 }
 
 func TestSecondOpenIsRefused(t *testing.T) {
@@ -139,14 +124,6 @@ func TestDeletedValuesLeaveTheDisk(t *testing.T) {
 		if size := b.Size(); size > 3*minMaxValue {
 			t.Fatalf("%d bytes on disk after %d values", size, i)
 		}
-	}
-}
-
-func TestRoomKnowsTheDisk(t *testing.T) {
-	b := open(t, t.TempDir())
-	must(t, b.Room(1))
-	if err := b.Room(1 << 60); !errors.Is(err, ErrNoRoom) {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestCases(t *testing.T) {
 	if err != nil || len(cases) == 0 {
 		t.Fatalf("%d cases: %v", len(cases), err)
 	}
-	onBothBrokers(t, func(t *testing.T, server target) {
+	run := func(t *testing.T, server target) {
 		eachCase(cases, func(c testCase) {
 			t.Run(c.Name, func(t *testing.T) {
 				if err := c.run(server); err != nil {
@@ -38,6 +38,12 @@ func TestCases(t *testing.T) {
 				}
 			})
 		})
+	}
+	onBothBrokers(t, run)
+	t.Run("cluster", func(t *testing.T) {
+		t.Parallel()
+		testbed.Need(t, "etcd")
+		run(t, target{bin: testbed.Binary(t), etcd: 1})
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 	"mqttdb/internal/soak"
 )
 
-var errUsage = errors.New("usage: dbcheck conform|bench|crash|soak|level|ceiling [flags] [case files]   (-h lists the flags)")
+var errUsage = errors.New("usage: dbcheck conform|bench|cluster|crash|soak|level|ceiling [flags] [case files]   (-h lists the flags)")
 
 func main() {
 	if err := run(os.Args[1:], os.Stdout); err != nil {
@@ -35,6 +35,7 @@ func run(args []string, out io.Writer) error {
 	flags.StringVar(&target.bin, "bin", "mqttdb", "server binary")
 	flags.StringVar(&target.args, "args", "", "further flags for the server")
 	flags.BoolVar(&target.external, "external", false, "run the server as a client of a private mosquitto")
+	flags.IntVar(&target.etcd, "etcd", 0, "run the server as the node of a private etcd with so many `members`")
 	flags.StringVar(&target.template, "cmd", "", "shell command that starts another server instead; {port} {dir} {name} are filled in")
 	match := flags.String("run", "", "conform: only cases whose name contains this")
 	docs := flags.Int("docs", 10000, "bench: documents in the database")
@@ -53,6 +54,8 @@ func run(args []string, out io.Writer) error {
 		return conform(out, target, flags.Args(), *match)
 	case "bench":
 		return bench(out, target, newFleet(*docs, *size, *seed), strings.Split(*chosen, ","))
+	case "cluster":
+		return benchCluster(out, target, newFleet(*docs, *size, *seed))
 	case "crash":
 		return crash(out, target, *rounds)
 	case "soak":

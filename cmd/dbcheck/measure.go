@@ -72,8 +72,12 @@ func (b *benchmark) latency(name string, roundTrip func(int) error) error {
 		}
 		times = append(times, time.Since(start))
 	}
+	b.reportTimes(name, times)
+	return nil
+}
+
+func (b *benchmark) reportTimes(name string, times []time.Duration) {
 	slices.Sort(times)
 	b.report(name+"_p50_ms", millis(times[len(times)/2]))
 	b.report(name+"_p99_ms", millis(times[len(times)*99/100]))
-	return nil
 }

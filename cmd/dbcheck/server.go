@@ -21,6 +21,7 @@ type target struct {
 	args     string
 	template string
 	external bool
+	etcd     int // members of a private etcd to keep the database in
 }
 
 // isPeer tells another server, which has only the topics of mqttDB, from ours.
@@ -37,6 +38,9 @@ type server struct {
 
 // with runs job on a started server, and clears up after it.
 func (t target) with(job func(*server) error) error {
+	if t.etcd > 0 {
+		return t.withEtcd(func(t target, _ *child.Etcd) error { return t.with(job) })
+	}
 	return t.prepare(func(s *server) error {
 		err := s.start()
 		if err == nil {

@@ -58,11 +58,11 @@ func StartEtcd(dir string, members int, flags ...string) (*Etcd, error) {
 	return e, nil
 }
 
-// Start brings the member up, without waiting for it.
-func (m *EtcdMember) Start() error {
+// Start brings the member up with further flags, and does not wait for it.
+func (m *EtcdMember) Start(flags ...string) error {
 	path, err := Find("etcd")
 	if err == nil {
-		m.Process, err = Start(exec.Command(path, m.args...))
+		m.Process, err = Start(exec.Command(path, append(m.args, flags...)...))
 	}
 	return err
 }
