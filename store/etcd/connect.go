@@ -25,14 +25,13 @@ func (s *Store) connect() error {
 	if err != nil {
 		return err
 	}
+	if s.client, err = clientv3.New(config); err != nil {
+		return err
+	}
 	for lastReason := ""; ; {
-		if s.client, err = clientv3.New(config); err == nil { // which logs in
-			if err = s.probe(); err == nil {
-				return nil
-			}
-			_ = s.client.Close()
-		}
-		if !isPassing(err) {
+		if err = s.probe(); err == nil {
+			return nil
+		} else if !isPassing(err) {
 			return fmt.Errorf("etcd refuses this node (see --etcd-username): %w", err)
 		}
 		if reason := reasonOf(err); reason != lastReason {
@@ -46,12 +45,14 @@ func (s *Store) connect() error {
 }
 
 func (o Options) config() (config clientv3.Config, err error) {
+	user := &login{name: o.Username, password: o.Password}
 	config = clientv3.Config{
-		Username: o.Username, Password: o.Password, Logger: zap.NewNop(), DialTimeout: longAttempt,
+		Logger:            zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: longAttempt, // gRPC pings no more often
-		MaxUnaryRetries: 2, // enough to renew a login; the others are ours
+		MaxUnaryRetries: 1, // which is the first attempt; only we know what may be repeated
 		DialOptions: []grpc.DialOption{
-			grpc.WithChainUnaryInterceptor(markUnsent),
+			grpc.WithPerRPCCredentials(user),
+			grpc.WithChainUnaryInterceptor(user.renew, markUnsent),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
 				MinConnectTimeout: longAttempt,
@@ -68,11 +69,11 @@ func (o Options) config() (config clientv3.Config, err error) {
 			return config, errors.New("the etcd URLs must be all http:// or all https://")
 		}
 		password, _ := address.User.Password()
-		config.Username, config.Password = cmp.Or(config.Username, address.User.Username()), cmp.Or(config.Password, password)
+		user.name, user.password = cmp.Or(user.name, address.User.Username()), cmp.Or(user.password, password)
 		config.Endpoints = append(config.Endpoints, scheme+"://"+net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "2379")))
 	}
 	switch {
-	case (config.Username == "") != (config.Password == ""):
+	case (user.name == "") != (user.password == ""):
 		err = errors.New("a login on etcd needs both a name and a password")
 	case scheme == "https":
 		config.TLS, err = o.TLS.Config()

@@ -6,7 +6,6 @@ package etcd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"net/url"
 	"strconv"
@@ -90,11 +89,11 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	s.watched.init()
 	stopWaiting := context.AfterFunc(ctx, s.cancel)
 	defer stopWaiting()
-	if err := s.connect(); err != nil {
-		s.cancel()
-		return nil, cmp.Or(ctx.Err(), err)
+	err := s.connect()
+	if err == nil {
+		err = s.join()
 	}
-	if err := s.join(); err != nil {
+	if err != nil {
 		_ = s.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -131,10 +130,10 @@ func (s *Store) Close() error {
 		_, _ = s.client.Revoke(ctx, s.lease) // otherwise it runs out
 	}
 	s.standing.endTerm()
-	if err := s.client.Close(); err != nil {
-		return fmt.Errorf("closing the connection to etcd: %w", err)
+	if s.client == nil {
+		return nil
 	}
-	return nil
+	return s.client.Close()
 }
 
 // MaxValue implements store.Store.
