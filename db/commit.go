@@ -55,11 +55,13 @@ func (c *committer) run() {
 // commit runs, stores and announces as many of the waiting transactions as make one group.
 func (c *committer) commit(waiting []transaction) int {
 	group := c.runGroup(waiting, c.broken)
-	if len(c.tx.entries) > 0 {
-		if err := c.append(); err != nil {
-			// The reads of the group saw writes that did not happen, so all of it runs again.
-			group = c.runGroup(group, err)
+	for len(c.tx.entries) > 0 {
+		err := c.append()
+		if err == nil {
+			break
 		}
+		// The reads of the group saw writes that did not happen, so all of it runs again.
+		group = c.runGroup(group, err)
 	}
 	c.announce(group)
 	return len(group)
@@ -89,7 +91,7 @@ func (c *committer) append() error {
 	next.offset += uint64(len(c.packed))
 	next.time = max(c.tx.now.UnixNano(), next.time+int64(len(c.tx.changes)))
 
-	err := c.store.Room(int64(len(c.packed)))
+	err := c.room()
 	if key := next.logKey(); err == nil && c.shared == nil {
 		err = c.store.Put(key, c.packed)
 	} else if err == nil {
@@ -97,10 +99,10 @@ func (c *committer) append() error {
 	}
 	switch {
 	case err == nil:
-		if c.refusing {
+		if c.refusing && c.tx.refusal == nil {
 			c.opts.Logger.Info("there is room again, and writes are accepted")
 		}
-		c.refusing = false
+		c.refusing = c.tx.refusal != nil
 		c.stats.commit(time.Since(c.tx.now))
 		c.upkeep.grew(len(c.tx.entries))
 		return nil
@@ -119,6 +121,24 @@ func (c *committer) append() error {
 	c.failed <- fmt.Errorf("storing a write: %w", err)
 	c.broken = fault.New(fault.Unavailable, "the storage has failed")
 	return c.broken
+}
+
+// reserveError is a lack of room that Marks may ignore.
+type reserveError struct{ error }
+
+func (e reserveError) Unwrap() error { return e.error }
+
+func onlyReserveLeft(refusal error) bool { return errors.As(refusal, new(reserveError)) }
+
+func (c *committer) room() error {
+	if c.tx.refusal != nil { // so the group has only Marks
+		return nil
+	}
+	err := c.store.Room(int64(len(c.packed)))
+	if err != nil && c.shared == nil {
+		return reserveError{err}
+	}
+	return err
 }
 
 func (c *committer) announce(group []transaction) {

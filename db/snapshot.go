@@ -13,6 +13,9 @@ import (
 const (
 	Docs    = ""
 	Queries = "queries"
+	// Marks has a few bytes for each view, without which it could not show the last writes.
+	// So they may use the reserve of a disk that is too full for other writes.
+	Marks = "views"
 )
 
 // tombstonesOf names the table that remembers what was deleted from table, if there is one.

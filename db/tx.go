@@ -174,7 +174,7 @@ func (tx *Tx) count(table string, r *Record) uint64 {
 
 // write takes a step and adds its entry to the commit. After an error the transaction must fail.
 func (tx *Tx) write(s step, a action, stored *Record, previous uint64) error {
-	if tx.refusal != nil {
+	if tx.refusal != nil && (s.table != Marks || !onlyReserveLeft(tx.refusal)) {
 		return tx.refusal
 	}
 	// Compression can add a little, and the group may hold groupBytes already.

@@ -38,6 +38,8 @@ func (v *view) follow(ctx context.Context, q *db.Record, ready func()) {
 	if ready != nil {
 		f.restart(ctx)
 		ready()
+	} else {
+		v.coverFirst()
 	}
 	for first := !f.built && !f.backoff.broken(); ctx.Err() == nil; first = false {
 		s := v.engine.db.Snapshot()
@@ -164,23 +166,26 @@ func (f *follower) step(ctx context.Context, s *db.Snapshot, limit time.Duration
 	}
 	f.stepAt = updated.Add(f.pause(updated.Sub(started)))
 	if fresh {
-		f.show(result, failure, updated)
-		f.report(s, failure)
+		f.report(s, f.show(result, failure, updated))
 	} else if !f.index.stale {
 		f.report(s, f.status.Error)
 	}
 }
 
-// show publishes the outcome of a run whose reduce began at started.
-func (f *follower) show(result sandbox.Result, failure *sandbox.Error, started time.Time) {
-	cost := time.Since(started)
-	var sent int
+// show publishes the outcome of a run whose reduce began at started, and returns the error that shows.
+func (f *follower) show(result sandbox.Result, failure *sandbox.Error, started time.Time) *sandbox.Error {
+	pause := f.pause(time.Since(started))
 	if failure != nil {
-		sent = f.fail(failure)
+		f.fail(failure)
+	} else if sent, ok := f.succeed(result); ok {
+		pause = max(pause, transfer(sent))
 	} else {
-		sent = f.succeed(result)
+		failure = &sandbox.Error{Message: "the next _rev could not be stored; is the disk full?"}
+		f.fail(failure)
+		f.index.stale, pause = true, retryTime
 	}
-	f.resultAt = time.Now().Add(max(f.pause(cost), transfer(sent)))
+	f.resultAt = time.Now().Add(pause)
+	return failure
 }
 
 // showGroups publishes the groups that have changed. A view that has failed has none.

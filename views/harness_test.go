@@ -26,18 +26,22 @@ func TestMain(m *testing.M) {
 // disk is a store that can be made full.
 type disk struct {
 	store.Store
+	low  atomic.Bool // only its reserve is left
 	full atomic.Bool
 	puts atomic.Int64
 }
 
 func (d *disk) Room(int64) error {
-	if d.full.Load() {
+	if d.low.Load() || d.full.Load() {
 		return store.ErrNoRoom
 	}
 	return nil
 }
 
 func (d *disk) Put(key string, value []byte) error {
+	if d.full.Load() {
+		return store.ErrNoRoom
+	}
 	d.puts.Add(1)
 	return d.Store.Put(key, value)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Table is the side table that keeps each view's _rev, under the view's id.
-const Table = "views"
+const Table = db.Marks
 
 // reserve is how many values of _rev a busy view may publish for one synced write.
 const reserve = 1000

@@ -5,6 +5,8 @@ import "time"
 const (
 	// quietTime is how long after its last publication a view stores its exact state.
 	quietTime = 5 * time.Second
+	// retryTime is how long a view waits whose _rev could not be stored.
+	retryTime = 2 * time.Second
 	// bytesPerSecond is what one view may send to the broker.
 	bytesPerSecond = 8 << 20
 	// A view that is behind the writes pauses for restFactor times its last cost, for each view

@@ -54,7 +54,8 @@ func newView(e *Engine, s *db.Snapshot, q *db.Record, isNew bool) *view {
 }
 
 // succeed publishes a result, unless it equals the one that is showing. It returns the bytes sent.
-func (v *view) succeed(result sandbox.Result) int {
+// If !ok, it has published nothing, since a kill could have made it use the same _rev again.
+func (v *view) succeed(result sandbox.Result) (sent int, ok bool) {
 	v.numbers.Lock()
 	defer v.numbers.Unlock()
 	var same bool
@@ -65,11 +66,13 @@ func (v *view) succeed(result sandbox.Result) int {
 		same = v.digest != 0 && v.digest == digest(result.JSON)
 	}
 	if same && v.payload != "" {
-		return 0
+		return 0, true
 	}
 	if !same {
+		if !v.cover(v.rev+1, reserve) {
+			return 0, false
+		}
 		v.rev++
-		v.cover(reserve)
 	}
 	head, tail := v.head()+`,"result":`, "}"
 	if result.Length != "" {
@@ -77,16 +80,17 @@ func (v *view) succeed(result sandbox.Result) int {
 	}
 	payload := head + result.JSON + tail
 	v.result, v.digest, v.runaway = payload[len(head):len(payload)-len(tail)], 0, ""
-	return v.publish(payload)
+	v.publish(payload)
+	return len(payload), true
 }
 
-// fail publishes an error, unless it is the one that is showing. It returns the bytes sent.
-func (v *view) fail(failure *sandbox.Error) int {
+// fail publishes an error, unless it is the one that is showing.
+func (v *view) fail(failure *sandbox.Error) {
 	v.numbers.Lock()
 	defer v.numbers.Unlock()
 	payload := v.errorPayload(failure.Error())
 	if payload == v.payload {
-		return 0
+		return
 	}
 	if v.logLimit.Allow() {
 		v.log.Warn("a view has failed", "error", failure.Error(), "in", failure.Place())
@@ -94,11 +98,13 @@ func (v *view) fail(failure *sandbox.Error) int {
 	v.result, v.digest, v.runaway = "", 0, ""
 	if failure.Runaway() {
 		v.runaway = failure.Error()
+	}
+	if failure.Runaway() || v.rev < 0 {
 		v.save(v.mark(), true)
 	} else {
-		v.cover(0)
+		v.cover(v.rev, 0)
 	}
-	return v.publish(payload)
+	v.publish(payload)
 }
 
 func (v *view) head() string {
@@ -109,12 +115,11 @@ func (v *view) errorPayload(text string) string {
 	return v.head() + `,"error":` + string(jsondoc.AppendString(nil, text)) + "}"
 }
 
-func (v *view) publish(payload string) int {
+func (v *view) publish(payload string) {
 	v.engine.mu.Lock()
 	defer v.engine.mu.Unlock()
 	v.payload, v.quietAt = payload, time.Now().Add(quietTime)
 	v.engine.tell([]Publication{{View: v.id, Payload: payload}})
-	return len(payload)
 }
 
 // publishGroups publishes those of payloads that differ from what is showing.
@@ -146,11 +151,20 @@ func (v *view) publishGroups(payloads map[string]string, complete bool) {
 	v.engine.tell(changed)
 }
 
-// cover makes sure that a restart after a kill goes on from v.rev or later, with so many to spare.
-func (v *view) cover(spare int64) {
-	if v.exact || v.rev > v.reserved {
-		v.save(mark{Rev: v.rev + spare, Build: v.build}, false)
-	}
+// cover makes sure that a restart after a kill goes on from rev or later, with so many to spare.
+func (v *view) cover(rev, spare int64) (ok bool) {
+	return !v.exact && rev <= v.reserved || v.save(mark{Rev: rev + spare, Build: v.build}, false)
+}
+
+// coverFirst lets the sync that a view's first result needs pass while that is being built.
+func (v *view) coverFirst() {
+	v.numbers.Lock()
+	go func() {
+		defer v.numbers.Unlock()
+		if v.rev < 0 {
+			v.cover(0, reserve)
+		}
+	}()
 }
 
 // rest stores what was last published, and so gives up the reserve.
@@ -177,19 +191,19 @@ func (v *view) mark() mark {
 	return m
 }
 
-// save carries on if the disk is full. A stale view would be worse than a _rev that a kill might repeat.
-// It waits for a lost quorum, though: until that is back, the documents are stale too.
-func (v *view) save(m mark, exact bool) {
+// save waits for a lost quorum: until that is back, the documents are stale too.
+func (v *view) save(m mark, exact bool) (ok bool) {
 	e := v.engine
 	err := m.store(e.db, e.opts.Node, v.id, v.order)
 	for isCutOff(err) && e.awaitQuorum() {
 		err = m.store(e.db, e.opts.Node, v.id, v.order)
 	}
 	if err != nil && !v.unsaved {
-		v.log.Warn("the _rev of a view could not be stored, and may go back after a crash", "reason", err)
+		v.log.Warn("the _rev of a view could not be stored", "reason", err)
 	}
 	v.quietAt = time.Now().Add(quietTime)
 	if v.unsaved = err != nil; err == nil {
 		v.reserved, v.exact = m.Rev, exact
 	}
+	return err == nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"mqttdb/db"
 	"mqttdb/internal/fault"
+	"mqttdb/internal/testbed"
 	"mqttdb/js/sandbox"
 )
 
@@ -110,18 +111,49 @@ func TestAQuietViewStoresItsRev(t *testing.T) {
 	r.expect("v", 0, `[]`)
 }
 
-func TestViewsGoOnWhileTheDiskIsFull(t *testing.T) {
+// behindOnAFullDisk returns a view that has to publish [1] after [] at _rev 0, once fill has run.
+func behindOnAFullDisk(t *testing.T, fill func(*disk)) *rig {
 	r := newRig(t, Options{})
 	r.define("v", spec{Map: `emit(this.n)`})
 	r.expect("v", 0, `[]`)
 	r.Close()
 	r.set("a", `{"n":1}`)
-	r.disk.full.Store(true)
+	fill(r.disk)
 	r.restart()
+	return r
+}
+
+func TestViewsGoOnWhileWritesAreRefused(t *testing.T) {
+	r := behindOnAFullDisk(t, func(d *disk) { d.low.Store(true) })
 	r.expect("v", 1, `[1]`)
+	if result := r.db.Do(t.Context(), db.Request{Ops: []db.Op{setOp("a", `{}`)}}); fault.CodeOf(result.Err) != fault.Unavailable {
+		t.Fatalf("a write gives %v", result.Err)
+	}
+	r.crash()
+	if got := r.view("v"); got.Rev <= 1 {
+		t.Fatalf("_rev 1 was not stored: %+v", got)
+	}
+}
+
+func TestARevThatCannotBeStoredIsNotPublished(t *testing.T) {
+	t.Parallel()
+	r := behindOnAFullDisk(t, func(d *disk) { d.full.Store(true) })
+	r.expect("v", 0, "script execution: the next _rev")
 	r.disk.full.Store(false)
-	r.restart()
-	r.expect("v", 1, `[1]`)
+	testbed.Eventually(t, func() error {
+		if got := r.view("v"); got.Rev != 1 || got.outcome() != "[1]" {
+			return fmt.Errorf("%+v", got)
+		}
+		return nil
+	})
+}
+
+func TestANewViewThatFailsKeepsItsRevThroughACrash(t *testing.T) {
+	r := newRig(t, Options{})
+	r.define("v", spec{Map: `if (`})
+	r.expect("v", -1, "script creation: ")
+	r.crash()
+	r.expect("v", -1, "script creation: ")
 }
 
 func TestAdoptedViewsGoOn(t *testing.T) {
