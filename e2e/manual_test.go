@@ -15,6 +15,11 @@ import (
 	"mqttdb/internal/testbed"
 )
 
+func TestTheREADME(t *testing.T) {
+	t.Parallel()
+	newReader(t, "1883", "8092").follow("../README.md")
+}
+
 func TestTheExampleHome(t *testing.T) {
 	t.Parallel()
 	r := newReader(t, "11883", "18092")
