@@ -135,6 +135,7 @@ func (s *soak) live(audit bool) error {
 		// Each is due at least once, however short the run.
 		if m := mischiefs[i]; m.applies(s) && (s.random.IntN(m.oneIn) == 0 || s.counts[m.name] == 0 && m.oneIn < 30) {
 			s.pause(0, 100*time.Millisecond)
+			s.note(m.name)
 			if err := m.commit(s); err != nil {
 				return fmt.Errorf("%s: %w", m.name, err)
 			}
@@ -194,6 +195,7 @@ func (s *soak) kill(moment string) error {
 			moment = "during " + c.name
 		}
 	}
+	s.note("killed " + moment)
 	s.kills++
 	s.counts["kills "+moment]++
 	return nil

@@ -167,7 +167,8 @@ func (l *ledger) replay(history []change) (map[string]doc, error) {
 			return nil, fmt.Errorf("rev %d changes %s, which nobody wrote", c.rev, c.id)
 		}
 		if err := lanes[c.id].explain(c); err != nil {
-			return nil, fmt.Errorf("rev %d takes %s from %+v to %+v: %w", c.rev, c.id, lanes[c.id].now, c.doc, err)
+			return nil, fmt.Errorf("rev %d, at %s, takes %s from %+v to %+v: %w%s",
+				c.rev, c.time.Format(time.StampMilli), c.id, lanes[c.id].now, c.doc, err, l.suspect(c, lanes[c.id]))
 		}
 	}
 	docs := map[string]doc{}
@@ -179,6 +180,16 @@ func (l *ledger) replay(history []change) (map[string]doc, error) {
 		}
 	}
 	return docs, l.checkKept(happened, len(history))
+}
+
+// suspect names a write that would explain a change, were it its turn.
+func (l *ledger) suspect(c change, lane *lane) string {
+	for _, w := range l.writes {
+		if w.id == c.id && c.Exists && lane.fits(w, c) {
+			return fmt.Sprintf("; it looks like %v, which had run as rev %d (0: not)", w, w.rev)
+		}
+	}
+	return ""
 }
 
 func (l *ledger) checkKept(happened map[version]bool, rev int) error {

@@ -3,6 +3,7 @@ package soak
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -18,6 +19,7 @@ type rig struct {
 	dir     string
 	disk    string // the data directory and the archives
 	mounted bool
+	journal *os.File // the faults among the server's log
 
 	mqttAddr, webAddr, influxAddr string
 	toMQTT, toWeb                 *child.Link // the clients' ways
@@ -30,6 +32,9 @@ type rig struct {
 }
 
 func (r *rig) close() {
+	if r.server != nil {
+		r.server.End(os.Kill)
+	}
 	for _, p := range []*child.Process{r.mosquitto, r.influx} {
 		if p != nil {
 			p.End(os.Kill)
@@ -39,6 +44,8 @@ func (r *rig) close() {
 		undo()
 	}
 }
+
+func (r *rig) note(event string) { slog.New(slog.NewTextHandler(r.journal, nil)).Info("soak: " + event) }
 
 func (r *rig) build() (err error) {
 	if r.dir, err = os.MkdirTemp("", "soak"); err != nil {

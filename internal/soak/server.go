@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os/exec"
@@ -60,7 +61,8 @@ func (r *rig) launch() (err error) {
 	}
 	s := &server{began: map[chore]chan struct{}{checkpoint: make(chan struct{}), trimming: make(chan struct{})}}
 	cmd := exec.Command(r.Binary, args...)
-	cmd.Dir, cmd.Stderr = r.dir, s
+	cmd.Dir, cmd.Stderr = r.dir, io.MultiWriter(s, r.journal)
+	r.note("start")
 	if s.Process, err = child.Start(cmd); err == nil {
 		r.server = s
 	}

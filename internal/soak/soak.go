@@ -8,6 +8,7 @@ package soak
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -54,25 +55,24 @@ func Run(ctx context.Context, out io.Writer, opts Options) (err error) {
 	}
 	opts.Patience = cmp.Or(opts.Patience, 2*child.Patience)
 	s := &soak{rig: rig{Options: opts}, random: rand.New(rand.NewPCG(opts.Seed, 0)), counts: map[string]int{}}
-	defer s.close()
-	if err := s.build(); err != nil {
+	if s.journal, err = os.CreateTemp("", "soak*.log"); err != nil {
 		return err
 	}
-	if !s.mounted {
-		fmt.Fprintln(out, "mounting a tmpfs is not allowed here, so the disk will not be filled")
+	if err = s.build(); err == nil {
+		err = s.run(ctx)
 	}
-	err = s.run(ctx)
+	s.close()
+	if !s.mounted {
+		fmt.Fprintln(out, "mounting a tmpfs is not allowed here, so the disk was not filled")
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.counts)) {
 		fmt.Fprintf(out, "%8d %s\n", s.counts[name], name)
 	}
-	if s.server != nil {
-		s.server.End(os.Kill)
-		if log := s.server.log.String(); err != nil {
-			return fmt.Errorf("seed %d, after %d kills: %w\nthe server's log ends: %s", s.Seed, s.kills, err, log[max(0, len(log)-6000):])
-		}
-		fmt.Fprintf(out, "seed %d, %d kills: nothing is lost or doubled, and everything agrees\n", s.Seed, s.kills)
+	if err = errors.Join(err, s.journal.Close()); err != nil {
+		return fmt.Errorf("seed %d, after %d kills: %w\nthe faults and the server's log are in %s", s.Seed, s.kills, err, s.journal.Name())
 	}
-	return err
+	fmt.Fprintf(out, "seed %d, %d kills: nothing is lost or doubled, and everything agrees\n", s.Seed, s.kills)
+	return os.Remove(s.journal.Name())
 }
 
 func (s *soak) run(ctx context.Context) (err error) {
