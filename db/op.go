@@ -38,6 +38,8 @@ type Op struct {
 	IfWritten, UnlessWritten []uint64
 	// Epoch, if not zero, holds while this node leads its cluster in that epoch.
 	Epoch int64
+	// Veto, if set, is asked on the commit goroutine, and its error is that of the operation.
+	Veto func() error
 	// TTL, if not zero, makes the record expire that much later. Otherwise Set clears
 	// the expiry, and other writes leave it.
 	TTL time.Duration
@@ -94,6 +96,11 @@ func (d *DB) tooLarge(what string, size int) error {
 
 // check holds the conditions of op against the stored record, which may be nil.
 func (op *Op) check(r *Record) error {
+	if op.Veto != nil {
+		if err := op.Veto(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case r == nil && (op.IfUnchangedSince != nil || len(op.IfWritten) > 0 || op.IfRev != nil && *op.IfRev != -1):
 		return fault.New(fault.Conflict, "%s does not exist", op.ID)

@@ -255,6 +255,24 @@ func TestRefusedCommandsRunOnceThereIsRoom(t *testing.T) {
 	}
 }
 
+func TestASmallWriteDoesNotOvertakeARefusedOne(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, testbed.StartMosquitto(t))
+	s.disk.room = 500
+	s.store(`{"n":0}`, "count")
+	c := s.start().connect("error/#", "res/#")
+	s.disk.full.Store(true)
+	c.Publish("$db/set/count", fmt.Sprintf(`{"n":100,"pad":%q}`, strings.Join(numbered("", 1000), "")))
+	c.Next("$db/error/set/count")
+	c.Publish("$db/prop/count", increment)
+	c.Publish("$db/req/me", `{"op":"get","id":"count"}`)
+	if got := c.Next("$db/res/me").Payload; !strings.Contains(got, `"n":0`) {
+		t.Errorf("got %s", got)
+	}
+	s.disk.full.Store(false)
+	expectCount(t, s, 101)
+}
+
 func TestStalledBrokerDoesNotHoldUpTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, testbed.StartMosquitto(t))

@@ -57,10 +57,11 @@ type server struct {
 type disk struct {
 	store.Store
 	full atomic.Bool
+	room int64 // that is left when it is full
 }
 
 func (d *disk) Room(bytes int64) error {
-	if d.full.Load() {
+	if d.full.Load() && bytes > d.room {
 		return store.ErrNoRoom
 	}
 	return d.Store.Room(bytes)

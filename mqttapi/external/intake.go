@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"mqttdb/internal/fault"
 	"mqttdb/internal/mqttconn"
 	"mqttdb/mqttapi/transport"
 )
@@ -49,6 +50,7 @@ func (s *session) receive(d mqttconn.Delivery) {
 		s.skip(c)
 		return
 	}
+	c.Extra[0].Veto = s.veto
 	s.handler.Handle(&c.Command)
 }
 
@@ -95,6 +97,15 @@ func (h *held) add(c *command) {
 	}
 }
 
+// veto refuses a write that would overtake a held one, because it is smaller or has come just as
+// there was room again. Refusals are held before the next commit begins, so none slips through.
+func (h *held) veto() error {
+	if c, dropped := h.oldest(); c != nil || dropped {
+		return fault.New(fault.Unavailable, "writes are refused: an earlier command waits for room on the disk")
+	}
+	return nil
+}
+
 // oldest returns nil if none is left.
 func (h *held) oldest() (c *command, dropped bool) {
 	h.mu.Lock()
@@ -123,7 +134,7 @@ func (s *session) retry() bool {
 			}
 			return !dropped
 		}
-		c.Again, c.refused = true, make(chan bool, 1)
+		c.Again, c.refused, c.Extra[0].Veto = true, make(chan bool, 1), nil
 		s.handler.Handle(&c.Command)
 		if <-c.refused {
 			return true

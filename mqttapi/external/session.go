@@ -26,6 +26,7 @@ type session struct {
 	outbox   *outbox
 	receipts receipts
 	held     held
+	veto     func() error            // of held, bound once
 	listing  atomic.Pointer[listing] // set while the broker's retained messages are read
 
 	state, said string // connected, as the database has it and as the broker does; the sender's own
@@ -37,11 +38,13 @@ type session struct {
 }
 
 func newSession(c *Client, conn *mqttconn.Conn) *session {
-	return &session{
+	s := &session{
 		Client: c, conn: conn, office: c.office, outbox: newOutbox(),
 		receipts:  receipts{db: c.db, epoch: c.office.epoch, due: make(chan struct{}, 1)},
 		finishing: make(chan struct{}), ended: make(chan struct{}),
 	}
+	s.veto = s.held.veto
+	return s
 }
 
 // serve is the sender. It returns nil only after finish, once all has been sent.
