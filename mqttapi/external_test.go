@@ -273,6 +273,28 @@ func TestASmallWriteDoesNotOvertakeARefusedOne(t *testing.T) {
 	expectCount(t, s, 101)
 }
 
+func TestNothingIsAcknowledgedPastAFullWindow(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, testbed.StartMosquitto(t, "max_inflight_messages 500"))
+	s.store(`{"n":0}`, "count")
+	c := s.start().connect("res/#")
+	s.disk.full.Store(true)
+	errors := s.connect("error/#")
+	for range 20 {
+		c.Publish("$db/prop/count", increment)
+	}
+	for range 20 {
+		errors.Next("$db/error/prop/count")
+	}
+	c.Publish("$db/req/waits", `{"op":"get","id":"count"}`)
+	c.Paho.Publish("$db/req/passes", 0, false, `{"op":"get","id":"count"}`)
+	c.Next("$db/res/passes")
+	s.disk.full.Store(false)
+	if got := c.Next("$db/res/waits").Payload; !strings.Contains(got, `"n":20`) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestStalledBrokerDoesNotHoldUpTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, testbed.StartMosquitto(t))

@@ -14,6 +14,9 @@ import (
 const (
 	retryEvery   = time.Second
 	maxHeldBytes = 64 << 20
+	// maxPassed is how many held commands a later one may pass, as a read does. mosquitto 2.0.11 sends
+	// more than its window of 20, and an acknowledgement beyond that lets a new message jump its queue.
+	maxPassed = 20
 )
 
 // command is one that the broker waits to have acknowledged.
@@ -48,6 +51,10 @@ func (s *session) receive(d mqttconn.Delivery) {
 	c.Sender = c
 	if s.receipts.issue(c) {
 		s.skip(c)
+		return
+	}
+	if s.held.count() >= maxPassed {
+		s.held.add(c)
 		return
 	}
 	c.Extra[0].Veto = s.veto
@@ -95,6 +102,12 @@ func (h *held) add(c *command) {
 	if h.dropped = h.dropped || h.bytes > maxHeldBytes; !h.dropped {
 		h.commands, h.bytes = append(h.commands, c), h.bytes+len(c.Topic)+len(c.Payload)
 	}
+}
+
+func (h *held) count() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.commands)
 }
 
 // veto refuses a write that would overtake a held one, because it is smaller or has come just as
