@@ -44,7 +44,7 @@ func Load(path string) (config archive.Config, warnings []string, err error) {
 		return config, nil, err
 	}
 	if config.Archivers = append(config.Archivers, routed...); len(config.Archivers) == 0 {
-		return config, nil, fmt.Errorf(`%s:1: there is no archiver; list some under "archivers", or route files under "routes"`, path)
+		return config, warnings, fmt.Errorf(`%s:1: there is no archiver; list some under "archivers", or route files under "routes"`, path)
 	}
 
 	err = config.Validate()

@@ -133,6 +133,15 @@ archivers:
 	}
 }
 
+func TestWarningsSayWhyRoutesGiveNoArchiver(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "old.lot"), "DEFINE ROUTE Disk WITH TYPE FILESTORAGE")
+	_, warnings, err := config.Load(write(t, filepath.Join(dir, "a.yaml"), "routes: old.lot"))
+	if err == nil || len(warnings) != 1 || !strings.Contains(warnings[0], "FILESTORAGE Disk is skipped") {
+		t.Errorf("got %v and %q", err, warnings)
+	}
+}
+
 func TestErrorsNameFileLineAndAcceptedValues(t *testing.T) {
 	const start = "archivers:\n- name: a\n  file: {dir: out}\n"
 	for _, c := range []struct {
