@@ -53,13 +53,15 @@ func packetHash(e *spool.Entry) uint64 {
 }
 
 // admit reports whether e is news, and if so gives it its time and remembers it.
-func (m *memory) admit(e *spool.Entry) bool {
+// A document is replayed also without the retained flag: for each get, and when its server starts.
+func (m *memory) admit(e *spool.Entry, isDocument bool) bool {
 	switch {
 	case e.QoS == 2 && e.Dup && m.Packets.has(e.Seq, packetHash(e)):
 		return false
 	case e.Retained && m.retained == RetainedSkip:
 		return false
-	case e.Retained && m.retained == RetainedChanged && m.Payloads.has(xxhash.Sum64String(e.Topic), xxhash.Sum64String(e.Payload)):
+	case (e.Retained || isDocument) && m.retained == RetainedChanged &&
+		m.Payloads.has(xxhash.Sum64String(e.Topic), xxhash.Sum64String(e.Payload)):
 		return false
 	}
 	e.Time = max(e.Time, m.Time+1)

@@ -48,6 +48,17 @@ func TestRetainedReplays(t *testing.T) {
 	}
 }
 
+// A database publishes a document again for each get, and at each start.
+func TestARevisionThatIsPublishedAgainIsArchivedOnce(t *testing.T) {
+	t.Parallel()
+	r, _, client := mqttRig(t)
+	r.Source.Topics = nil
+	r.start()
+	const first, second = `{"_id":"a","_rev":0}`, `{"_id":"a","_rev":1}`
+	send(client, "$db/doc/a", first, first, "", "", first, second)
+	r.expect(first, "", first, second)
+}
+
 func TestChangedReplayIsArchivedAlsoAfterTheSpoolHasMovedOn(t *testing.T) {
 	t.Parallel()
 	r, _, client := mqttRig(t)

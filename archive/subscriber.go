@@ -198,7 +198,7 @@ func (s *subscriber) stop() {
 // take returns those of the next count queued messages that are to be archived. One goroutine uses it.
 func (s *subscriber) take(count int) []spool.Entry {
 	count = min(count, len(s.queue))
-	entries := make([]spool.Entry, 0, count)
+	entries, docPrefix := make([]spool.Entry, 0, count), s.database.docPrefix()
 	for size := 0; count > 0 && size < batchBytes; count-- {
 		message := <-s.queue
 		payload, cut := message.Payload(), int64(len(message.Payload())) > int64(s.MaxPayload)
@@ -209,7 +209,8 @@ func (s *subscriber) take(count int) []spool.Entry {
 			Time: message.time, Seq: uint64(message.MessageID()), Topic: message.Topic(), Payload: string(payload),
 			QoS: message.Qos(), Dup: message.Duplicate(), Retained: message.Retained(), Cut: cut,
 		}
-		if message.wanted = s.wants(entry.Topic) && s.memory.admit(&entry); message.wanted {
+		isDocument := strings.HasPrefix(entry.Topic, docPrefix)
+		if message.wanted = s.wants(entry.Topic) && s.memory.admit(&entry, isDocument); message.wanted {
 			entries = append(entries, entry)
 			size += len(payload)
 		}
