@@ -191,12 +191,16 @@ func (f *follower) show(result sandbox.Result, failure *sandbox.Error, started t
 // showGroups publishes the groups that have changed. A view that has failed has none.
 func (f *follower) showGroups() {
 	t := f.index.tally
-	if t == nil || !t.keyed || f.index.failure != nil {
+	switch {
+	case t == nil || !t.keyed:
 		f.clearGroups()
-		return
+	case f.index.failure != nil:
+		t.changes(false) // or the groups that have emptied would pile up
+		f.clearGroups()
+	default:
+		f.publishGroups(t.changes(f.grouped != t), f.grouped != t)
+		f.grouped = t
 	}
-	f.publishGroups(t.changes(f.grouped != t), f.grouped != t)
-	f.grouped = t
 }
 
 func (f *follower) clearGroups() {
@@ -259,7 +263,7 @@ func (v *view) console() func(string) {
 		return nil
 	}
 	return func(text string) {
-		if v.logLimit.Allow() {
+		if v.consoleLimit.Allow() {
 			v.log.Debug("console.log", "text", text)
 		}
 	}

@@ -1,12 +1,14 @@
 package views
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"math/big"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -108,4 +110,22 @@ func TestRowListKeepsItsOrderAcrossPages(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAFailingViewKeepsNoEmptiedGroups(t *testing.T) {
+	r := newRig(t, Options{})
+	r.set("a", `{"at":0}`)
+	r.set("bad", `{}`)
+	f := &follower{view: &view{engine: r.Engine}, index: newIndex(r.scripts, parseQuery(`{"map":"emit(this.at, 1)","reduce":"_sum"}`))}
+	for at := range 20 {
+		r.set("a", fmt.Sprintf(`{"at":%d}`, at))
+		s := r.db.Snapshot()
+		if err := f.index.update(t.Context(), js.NewRun(source(s, nil), time.Hour), s.Docs()); err != nil || f.index.failure == nil {
+			t.Fatal(err, f.index.failure)
+		}
+		f.showGroups()
+	}
+	if kept := len(f.index.tally.changed); kept > 1 {
+		t.Fatalf("%d groups are kept", kept)
+	}
 }

@@ -16,11 +16,12 @@ import (
 // view is what has been published under one id. It outlives a replaced query, but not a deleted one.
 // One follower at a time changes it.
 type view struct {
-	engine   *Engine
-	id       string
-	order    uint64 // of its query, which tells it from an earlier view of that id
-	log      *slog.Logger
-	logLimit *rate.Limiter
+	engine *Engine
+	id     string
+	order  uint64 // of its query, which tells it from an earlier view of that id
+	log    *slog.Logger
+
+	consoleLimit, failureLimit *rate.Limiter // apart, or a talkative script would hide its own error
 
 	numbers  sync.Mutex // guards these against Overtake, and is taken before engine.mu
 	rev      int64
@@ -48,7 +49,8 @@ func newView(e *Engine, s *db.Snapshot, q *db.Record, isNew bool) *view {
 	const linesPerSecond, burst = 5, 50
 	m := readMark(s.Table(Table), q.ID).of(e.opts.Node, isNew)
 	return &view{
-		engine: e, id: q.ID, order: q.Order, log: e.opts.Logger.With("view", q.ID), logLimit: rate.NewLimiter(linesPerSecond, burst),
+		engine: e, id: q.ID, order: q.Order, log: e.opts.Logger.With("view", q.ID),
+		consoleLimit: rate.NewLimiter(linesPerSecond, burst), failureLimit: rate.NewLimiter(linesPerSecond, burst),
 		rev: m.Rev, digest: m.Digest, runaway: m.Runaway, build: m.Build, exact: true, groups: map[string]string{},
 	}
 }
@@ -92,7 +94,7 @@ func (v *view) fail(failure *sandbox.Error) {
 	if payload == v.payload {
 		return
 	}
-	if v.logLimit.Allow() {
+	if v.failureLimit.Allow() {
 		v.log.Warn("a view has failed", "error", failure.Error(), "in", failure.Place())
 	}
 	v.result, v.digest, v.runaway = "", 0, ""

@@ -239,13 +239,28 @@ func TestAWriteMapsOnlyItsDocumentAndItsReaders(t *testing.T) {
 			t.Errorf("a write of %s maps %s", c.id, got)
 		}
 	}
-	started := time.Now()
-	r.define("v", spec{Map: `for (let i = 0; i < 20; i++) console.log(i); total = 0`})
+	r.define("v", spec{Map: `total = 0`})
 	if s := r.status("v"); s.Incremental || s.Limitation != "the map sets the global total" {
 		t.Fatalf("%+v", s)
 	}
-	if lines := len(log.take()); lines > 50+5*int(time.Since(started).Seconds()+1) {
-		t.Fatalf("%d lines were logged", lines)
+}
+
+func TestConsoleIsLimitedAndHidesNoFailure(t *testing.T) {
+	log := &logLines{}
+	r := newRig(t, Options{Logger: slog.New(log)})
+	r.fill(1, func(int) string { return `{}` })
+	started := time.Now()
+	const chatter = `for (let i = 0; i < 100; i++) console.log('line');`
+	for rev := range int64(3) {
+		r.define("v", spec{Map: fmt.Sprint(chatter, "emit(", rev, ")")})
+		r.expect("v", rev, fmt.Sprint("[", rev, "]"))
+	}
+	if lines := len(log.take()); lines < 50 || lines > 50+5*int(time.Since(started).Seconds()+1) {
+		t.Errorf("%d lines were logged", lines)
+	}
+	r.define("v", spec{Map: chatter + `throw 'boom'`})
+	if r.view("v"); !slices.Contains(log.take(), "script execution: boom") {
+		t.Error("the failure was not logged")
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxScripts  = 64 // compiled and kept
-	maxLogLines = 20 // of one job
+	maxLogLines = 50 // of one job
 )
 
 // run does a job.
