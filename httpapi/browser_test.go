@@ -138,7 +138,7 @@ func (b *tab) click(text string) {
 	controls := visible(":is(body:not(:has(dialog)), dialog) :is(button:enabled, a, a .name, option)")
 	target := controls + ".findLast(e => e.textContent.split(' · ')[0] === " + quote(text) + ")"
 	b.await("Boolean("+target+")", "true")
-	place := must(b.evaluate("{ const e = " + target + "; e.scrollIntoView({block: 'nearest'}); e.getBoundingClientRect().toJSON() }")).(map[string]any)
+	place := must(b.evaluate("{ const e = " + target + "; e.scrollIntoView({block: 'center'}); e.getBoundingClientRect().toJSON() }")).(map[string]any)
 	b.run(chromedp.MouseClickXY(place["x"].(float64)+place["width"].(float64)/2, place["y"].(float64)+place["height"].(float64)/2))
 }
 

@@ -142,7 +142,8 @@ func TestAnyIDWorksInAURL(t *testing.T) {
 func TestLimits(t *testing.T) {
 	s := serve(t)
 	s.want(`PUT /api/docs/a {"a":"`+strings.Repeat("x", testMaxDocument)+`"}`, 413, "--max-document")
-	response := must(s.open(t.Context(), "GET /healthz", "Padding: "+strings.Repeat("x", maxHeader+16<<10)))
+	response, err := s.open(t.Context(), "GET /healthz", "Padding: "+strings.Repeat("x", maxHeader+16<<10))
+	s.check(err)
 	if _ = response.Body.Close(); response.StatusCode != http.StatusRequestHeaderFieldsTooLarge {
 		t.Errorf("a long header: %s", response.Status)
 	}
@@ -152,7 +153,8 @@ func TestLimits(t *testing.T) {
 		r.ContentLength = length
 		r.Header.Set("Expect", "100-continue")
 		client := http.Client{Transport: &http.Transport{ExpectContinueTimeout: testbed.Patience, DisableKeepAlives: true}}
-		response := must(client.Do(r))
+		response, err := client.Do(r)
+		s.check(err)
 		if _ = response.Body.Close(); response.StatusCode != http.StatusRequestEntityTooLarge {
 			t.Errorf("length %d: %s", length, response.Status)
 		}

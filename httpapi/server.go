@@ -113,7 +113,7 @@ func (s *Server) Drain() {
 	s.stop()
 }
 
-// Close, after Drain, sends the replies that are under way until ctx ends, and disconnects.
+// Close follows Drain. It sends the replies that are under way until ctx ends, and disconnects.
 func (s *Server) Close(ctx context.Context) {
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close() // only slow clients are left
