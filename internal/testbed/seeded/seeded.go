@@ -1,4 +1,4 @@
-// Package seeded, imported for its effect, makes property tests try the same cases in each run.
+// Package seeded is imported for its effect: property tests try the same cases in each run.
 // -rapid.seed=N or RAPID_SEED gives others, and -rapid.seed=0 new ones each time.
 package seeded
 
