@@ -35,7 +35,8 @@ func TestRows(t *testing.T) {
 		`{"a":"12","b":"true","c":"","d":"007"}`:          "a,b,c,d\n\"12\",\"true\",\"\",007",
 		`{"=h":"=1+1","a":"@x","b":"\tx","c":"-x"}`:       "'=h,a,b,c\n'=1+1,'@x,'\tx,'-x",
 		`{"a":-1.50,"b":"-2e3","c":"+4","d":"-1+1"}`:      "a,b,c,d\n-1.50,\"-2e3\",+4,'-1+1",
-		`{"_extra":null}`:                                 "\\_extra\n\"\"",
+
+		`{"_extra":null}`: "\\_extra\n\"\"",
 	} {
 		if got := table(Writer{Delimiter: ','}, true, object); got != want {
 			t.Errorf("%s:\ngot  %q\nwant %q", object, got, want)
