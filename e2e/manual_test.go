@@ -95,7 +95,8 @@ func newReader(t *testing.T, mqttPort, webPort string) *reader {
 		r.prelude += fmt.Sprintf("%s() { '%s' -h %s -p %s \"$@\"; }\n", tool, testbed.Need(t, tool), host, port)
 	}
 	must(t, os.CopyFS(filepath.Join(r.dir, "examples"), os.DirFS("../examples")))
-	r.env = append(testbed.Command(t).Env, "PATH="+bin+":"+os.Getenv("PATH"),
+	r.env = testbed.Command(t).Env
+	r.env = append(r.env, "PATH="+bin+":"+os.Getenv("PATH"),
 		"MQTTDB_LOCAL_BROKER="+r.broker, "MQTTDB_WEB_PORT="+web, "PORT="+port, "WEB_PORT="+web)
 	return r
 }
@@ -128,7 +129,8 @@ func (r *reader) run(s step) error {
 	p := testbed.Start(r.t, cmd)
 	switch {
 	case serves.MatchString(s.command):
-		return p.Await(func() error { return shows(out.String(), slices.Concat(s.shown, []string{"The web page is at …"}), false) })
+		greeting := slices.Concat(s.shown, []string{"The web page is at …"})
+		return p.Await(func() error { return shows(out.String(), greeting, false) })
 	case listens.MatchString(s.command):
 		return p.Await(func() error { return shows(out.String(), s.shown, false) })
 	case p.Wait() != 0:
