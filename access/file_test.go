@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 const commented = `# Who may do what.

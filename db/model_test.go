@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/internal/fault"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 // model is a database of documents {"n":…}, written as plainly as can be.

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/internal/jsondoc"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 func oneOf(items string) *rapid.Generator[string] { return rapid.SampledFrom(strings.Fields(items)) }

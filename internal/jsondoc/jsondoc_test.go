@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/internal/fault"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 func TestNormalize(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 var keys = rapid.OneOf(rapid.Uint64Range(0, 70), rapid.Uint64Range(1<<32-3, 1<<32+40), rapid.Uint64Range(0, 1<<50-1))

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "mqttdb/internal/testbed/seeded"
 	"mqttdb/internal/wildcard"
 )
 
