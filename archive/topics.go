@@ -30,7 +30,7 @@ func unshared(filter string) string {
 	if rest, shared := strings.CutPrefix(filter, "$share/"); shared {
 		_, filter, _ = strings.Cut(rest, "/")
 	}
-	return filter
+	return strings.TrimPrefix(filter, "$queue/") // EMQX's form without a group
 }
 
 // matches reports whether a broker sends topic to a subscriber of filter.

@@ -42,6 +42,7 @@ func TestTopicToPublishOn(t *testing.T) {
 		{"a/#", "a/", "x/#", "x/"},
 		{"a/#", "a/1/2/3", "x/+/y/#", "x/1/y/2/3"},
 		{"$share/g/a/+", "a/1", "+/x", "1/x"},
+		{"$queue/a/+", "a/1", "+/x", "1/x"},
 		{"a/+", "a/1", "all", "all"},
 	} {
 		f := forwarder{Publish: NewPublish(c.pattern), filters: []string{c.filter}}
