@@ -16,6 +16,7 @@ var groups = []struct {
 	oursOnly bool // needs more than the topics of mqttDB
 }{
 	{"documents", (*benchmark).documents, false},
+	{"writers", (*benchmark).writers, false},
 	{"commands", (*benchmark).commands, true},
 	{"archivers", (*benchmark).archivers, true},
 	{"views", (*benchmark).views, false},

@@ -146,11 +146,11 @@ func (b *benchmark) outsideTopic(broker *server, qos byte, count int) error {
 		return err
 	}
 
+	c.qos = qos
 	start := time.Now()
 	for n := range count {
 		i := n % len(b.devices)
-		packetID := []byte{byte((n + 1) >> 8), byte(n + 1)}[:2*qos]
-		c.write(publishPacket|qos<<1, field(c.prefix+topic+deviceID(i)), packetID, b.document(i))
+		c.publish(topic+deviceID(i), b.document(i), false)
 	}
 	if err := errors.Join(c.out.Flush(), a.await(process, count)); err != nil {
 		return err

@@ -6,18 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"sync/atomic"
 	"time"
 )
 
-// client is a bare MQTT 3.1.1 client at QoS 0. It has no goroutines and batches its
+// client is a bare MQTT 3.1.1 client that subscribes at QoS 0. It has no goroutines and batches its
 // writes, so that generating load takes little of the CPU it shares with the server.
 type client struct {
 	conn    net.Conn
 	in      *bufio.Reader
 	out     *bufio.Writer
 	prefix  string    // instance name and "/", added to and cut from every topic
+	qos     byte      // of what it publishes: 0 or 1
+	sent    uint16    // the last packet id
 	backlog []message // arrived while waiting for an acknowledgement
 }
 
@@ -79,11 +82,13 @@ func (c *client) Write(p []byte) (int, error) {
 
 // publish queues a message; it leaves at the next flush or blocking read.
 func (c *client) publish(topic string, payload []byte, retain bool) {
-	kind := byte(publishPacket)
+	kind := publishPacket | c.qos<<1
 	if retain {
 		kind |= 1
 	}
-	c.write(kind, field(c.prefix+topic), payload)
+	c.sent = c.sent%math.MaxUint16 + 1
+	packetID := [2]byte{byte(c.sent >> 8), byte(c.sent)}
+	c.write(kind, field(c.prefix+topic), packetID[:2*c.qos], payload)
 }
 
 // next returns the next message, or an error that is os.ErrDeadlineExceeded.
