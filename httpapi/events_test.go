@@ -15,6 +15,7 @@ import (
 	"mqttdb/access"
 	"mqttdb/db"
 	"mqttdb/internal/testbed"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 func TestEvents(t *testing.T) {

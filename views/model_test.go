@@ -14,6 +14,7 @@ import (
 
 	"mqttdb/db"
 	"mqttdb/internal/jsondoc"
+	_ "mqttdb/internal/testbed/seeded"
 )
 
 var (

@@ -2,7 +2,6 @@ package fast_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,15 +10,11 @@ import (
 	"pgregory.net/rapid"
 
 	"mqttdb/internal/jsondoc"
+	_ "mqttdb/internal/testbed/seeded"
 	"mqttdb/js/fast"
 	"mqttdb/js/sandbox"
 	"mqttdb/js/value"
 )
-
-// The suite has a fixed seed. For a long run with another:
-//
-//	go test ./js/fast -run Agree -rapid.checks=20000 -rapid.seed=0
-func init() { _ = flag.Set("rapid.seed", "1") }
 
 // scriptsPerCheck is about how many scripts meet each set of generated documents.
 const scriptsPerCheck = 6

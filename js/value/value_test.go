@@ -8,6 +8,7 @@ import (
 	"github.com/dop251/goja"
 	"pgregory.net/rapid"
 
+	_ "mqttdb/internal/testbed/seeded"
 	"mqttdb/js/value"
 )
 
