@@ -14,6 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/crypto/bcrypt"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"mqttdb/internal/durable"
 )
@@ -58,8 +60,9 @@ func (f *File) parse(text []byte) error {
 	var doc yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-		f.doc.HeadComment = strings.Trim(string(text), "\ufeff \r\n") // there is nothing but comments
-		return nil
+		comments, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(text)) // there is nothing else
+		f.doc.HeadComment = strings.TrimSpace(comments)
+		return err
 	} else if err != nil {
 		return fmt.Errorf("%w (YAML takes plain spaces, not tabs or no-break spaces)", err)
 	}

@@ -10,6 +10,7 @@ import (
 func FuzzFile(f *testing.F) {
 	const hash = "$2a$04$abcdefghijklmnopqrstuuabcdefghijklmnopqrstuvwxyzabcde"
 	f.Add("# only a comment\n")
+	f.Add("\xff\xfe#\x00a\x00\r\x00\n\x00") // UTF-16
 	f.Add("roles:\n  all: &all {read: ['#'], write: [a/+]}\nusers:\n  ann: # the boss\n    password: " + hash + "\n    admin: true\n    roles: [all]\n")
 	f.Add("\ufeffusers: {bob: &bob {password: '" + hash + "', views: [v]}, 7: *bob}\r\n---\r\n")
 	path := filepath.Join(f.TempDir(), "users.yaml")
