@@ -45,7 +45,9 @@ func (r *rig) close() {
 	}
 }
 
-func (r *rig) note(event string) { slog.New(slog.NewTextHandler(r.journal, nil)).Info("soak: " + event) }
+func (r *rig) note(event string) {
+	slog.New(slog.NewTextHandler(r.journal, nil)).Info("soak: " + event)
+}
 
 func (r *rig) build() (err error) {
 	if r.dir, err = os.MkdirTemp("", "soak"); err != nil {

@@ -26,8 +26,9 @@ var (
 // server is one life of the server.
 type server struct {
 	*child.Process
-	log   child.Output
-	began map[chore]chan struct{} // reaches only a receiver that is waiting
+	log     child.Output
+	starved bool                    // its disk has had no byte left
+	began   map[chore]chan struct{} // reaches only a receiver that is waiting
 }
 
 func (s *server) Write(text []byte) (int, error) {

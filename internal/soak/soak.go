@@ -112,7 +112,7 @@ func (s *soak) underTraffic(ctx context.Context) error {
 	err := s.end()
 	deadline := time.Now().Add(s.Limit)
 	for life := 1; err == nil && s.kills < s.Kills && time.Now().Before(deadline); life++ {
-		err = cmp.Or(s.live(life%auditEvery == 0), context.Cause(ctx))
+		err = cmp.Or(s.excuse(s.live(life%auditEvery == 0)), context.Cause(ctx))
 	}
 	return err
 }

@@ -99,9 +99,7 @@ func (t *traffic) writers(r *rig) (all []*writer, hangUp func()) {
 func (w *writer) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		w.step(w, ctx)
-		if w.folder != "large" || w.flood.Load() <= 0 {
-			time.Sleep(between(w.Rand, 0, w.pause))
-		}
+		time.Sleep(between(w.Rand, 0, w.pause))
 	}
 }
 
