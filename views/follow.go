@@ -162,7 +162,10 @@ func (f *follower) step(ctx context.Context, s *db.Snapshot, limit time.Duration
 	const crowd = 16
 	f.setBehind(f.built && (covered > crowd || f.engine.db.Snapshot().Rev() != s.Rev()))
 	if f.backoff, f.owed = (backoff{}), false; !f.built {
-		f.built, f.build = true, time.Since(started)
+		took := time.Since(started)
+		f.numbers.Lock()
+		f.built, f.build = true, took
+		f.numbers.Unlock()
 	}
 	f.stepAt = updated.Add(f.pause(updated.Sub(started)))
 	if fresh {
