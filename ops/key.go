@@ -40,12 +40,9 @@ func newKey(c Call, text, request string) *key {
 	if c.User != nil {
 		user = c.User.Name
 	}
-	return &key{hash(user + "\x00" + c.Path + "\x00" + text), hash(jsondoc.Canonical(jsondoc.Without(request, `"token"`)))}
-}
-
-func hash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return string(sum[:hashBytes])
+	id := sha256.Sum256([]byte(user + "\x00" + c.Path + "\x00" + text))
+	content := jsondoc.Digest(jsondoc.Without(request, `"token"`))
+	return &key{string(id[:hashBytes]), string(content[:hashBytes])}
 }
 
 // find returns the first outcome, if the key has been used.

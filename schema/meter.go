@@ -34,13 +34,13 @@ func (m *meter) Validate(*jsonschema.ValidatorContext, any) {
 	}
 }
 
-// check validates a normal value within the steps that its size allows.
-func (m *meter) check(s *jsonschema.Schema, normal string) (err error) {
-	m.left = baseSteps + stepsPerByte*len(normal)
+// check validates a value within the steps that the size of its text allows.
+func (m *meter) check(s *jsonschema.Schema, value any, size int) (err error) {
+	m.left = baseSteps + stepsPerByte*size
 	defer func() {
 		if m.left < 0 {
 			err = recover().(error)
 		}
 	}()
-	return s.Validate(decode(normal))
+	return s.Validate(value)
 }

@@ -2,6 +2,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,9 +10,6 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/tidwall/gjson"
-
-	"mqttdb/internal/jsondoc"
 )
 
 // Schema is a compiled JSON Schema, of draft 2020-12 unless its $schema names another.
@@ -29,7 +27,8 @@ const (
 
 // Compile compiles a schema that is given as normal JSON.
 func Compile(normal string) (*Schema, error) {
-	if number := outlandish(normal); number != "" {
+	value := decode(normal)
+	if number := outlandish(value); number != "" {
 		return nil, fmt.Errorf("the number %.40s is too long or too large", number)
 	}
 	if strings.Count(normal, "{")+strings.Count(normal, "true")+strings.Count(normal, "false") > maxParts {
@@ -38,7 +37,7 @@ func Compile(normal string) (*Schema, error) {
 	compiler, steps := jsonschema.NewCompiler(), new(meter)
 	steps.install(compiler)
 	compiler.UseLoader(noLoader{})
-	if err := compiler.AddResource(location, decode(normal)); err != nil {
+	if err := compiler.AddResource(location, value); err != nil {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(location)
@@ -62,48 +61,37 @@ func (s *Schema) Check(normal string) error {
 	if s.quick.accepts(normal) {
 		return nil
 	}
-	if outlandish(normal) != "" {
+	value := decode(normal)
+	if outlandish(value) != "" {
 		return errors.New("a number in it is too long or too large to be checked")
 	}
-	return explain(s.meter.check(s.compiled, normal), withoutValue)
+	return explain(s.meter.check(s.compiled, value, len(normal)), withoutValue)
 }
 
 // outlandish returns a number of the value that has, or stands for, over a thousand digits.
 // The library would write out 1e999999 in full, while every writer waits.
-func outlandish(normal string) (number string) {
+func outlandish(value any) (number json.Number) {
 	const most = 1000
-	if jsondoc.IsNumber(normal) {
-		_, exponent, _ := strings.Cut(strings.ToLower(normal), "e")
-		if n, _ := strconv.Atoi(exponent); len(normal) > most || n > most || n < -most {
-			return normal
+	switch value := value.(type) {
+	case json.Number:
+		_, exponent, _ := strings.Cut(strings.ToLower(string(value)), "e")
+		if n, _ := strconv.Atoi(exponent); len(value) > most || n > most || n < -most {
+			return value
 		}
-	} else if normal[0] == '{' || normal[0] == '[' {
-		gjson.Parse(normal).ForEach(func(_, inner gjson.Result) bool {
-			number = outlandish(inner.Raw)
-			return number == ""
-		})
+	case []any:
+		for _, inner := range value {
+			number = cmp.Or(number, outlandish(inner))
+		}
+	case map[string]any:
+		for _, inner := range value {
+			number = cmp.Or(number, outlandish(inner))
+		}
 	}
 	return number
 }
 
 // decode gives the library its form of a value, with numbers as text so that they stay exact.
 func decode(normal string) any {
-	switch normal[0] {
-	case '{':
-		object := map[string]any{}
-		for key, value := range jsondoc.Members(normal) {
-			object[gjson.Parse(key).Str] = decode(value)
-		}
-		return object
-	case '[':
-		array := []any{}
-		for element := range jsondoc.Elements(normal) {
-			array = append(array, decode(element))
-		}
-		return array
-	}
-	if jsondoc.IsNumber(normal) {
-		return json.Number(normal)
-	}
-	return gjson.Parse(normal).Value()
+	value, _ := jsonschema.UnmarshalJSON(strings.NewReader(normal)) // it is valid
+	return value
 }

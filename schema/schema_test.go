@@ -64,7 +64,7 @@ func TestQuickAcceptsNothingThatTheLibraryRefuses(t *testing.T) {
 		s, err := Compile(text)
 		for i := 0; err == nil && i < 30; i++ {
 			value := allValues.Draw(t, "value")
-			refusal := s.meter.check(s.compiled, value)
+			refusal := s.meter.check(s.compiled, decode(value), len(value))
 			if refusal == nil {
 				fits++
 			}

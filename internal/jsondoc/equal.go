@@ -1,7 +1,8 @@
 package jsondoc
 
 import (
-	"maps"
+	"bytes"
+	"crypto/sha256"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,60 +14,66 @@ func Equal(a, b string) bool {
 	if a == b {
 		return true
 	}
-	// Walk both in step, which settles nearly every pair in one pass.
-	type position struct{ a, b int }
-	open := make([]position, 0, 16) // where the enclosing objects and arrays start
+	// Walk both in step, which settles every pair whose keys come in the same order.
 	for i, j := 0, 0; i < len(a); {
-		switch c := a[i]; {
+		switch {
 		case IsNumber(a[i:]) && IsNumber(b[j:]):
 			endA, endB := scalarEnd(a, i), scalarEnd(b, j)
 			if a[i:endA] != b[j:endB] && parseDecimal(a[i:endA]) != parseDecimal(b[j:endB]) {
 				return false
 			}
 			i, j = endA, endB
-		case c != b[j]:
+		case a[i] != b[j]:
 			return false
-		case c == '"':
+		case a[i] == '"':
 			end, _ := stringEnd(a, i)
-			if strings.HasPrefix(b[j:], a[i:end]) {
-				i, j = end, j+end-i
-				continue
+			if !strings.HasPrefix(b[j:], a[i:end]) {
+				isKey := end < len(a) && a[end] == ':'
+				return isKey && Digest(a) == Digest(b)
 			}
-			if end == len(a) || a[end] != ':' {
-				return false
-			}
-			// Another key: compare the rest of this object in any order, and go on after it.
-			start := open[len(open)-1]
-			open = open[:len(open)-1]
-			endA, endB := valueEnd(a, start.a), valueEnd(b, start.b)
-			if !sameMembers(a[i-1:endA], b[j-1:endB]) {
-				return false
-			}
-			i, j = endA, endB
+			i, j = end, j+end-i
 		default:
-			switch c {
-			case '{', '[':
-				open = append(open, position{i, j})
-			case '}', ']':
-				open = open[:len(open)-1]
-			}
 			i, j = i+1, j+1
 		}
 	}
 	return true
 }
 
-// sameMembers compares two lists of members. Each has one byte before it and its closing brace after.
-func sameMembers(a, b string) bool {
-	values := maps.Collect(Members(a))
-	count := 0
-	for key, value := range Members(b) {
-		if other, found := values[key]; !found || !Equal(other, value) {
-			return false
+// Digest returns a hash that two normal values share if, and only if, they are Equal.
+func Digest(normal string) [sha256.Size]byte {
+	form, _ := appendForm(make([]byte, 0, len(normal)), normal, 0)
+	return sha256.Sum256(form)
+}
+
+// appendForm appends the one form of all values equal to that at i, and returns where the value ends.
+// An object or array appears as the hash of its items, so no byte is handled once for each level around it.
+func appendForm(out []byte, normal string, i int) (_ []byte, end int) {
+	switch c := normal[i]; {
+	case c == '{' || c == '[':
+		start := len(out)
+		var members [][]byte
+		for i++; normal[i] != '}' && normal[i] != ']'; i = pastComma(normal, i) {
+			from := len(out)
+			if out, i = appendForm(out, normal, i); c == '{' {
+				out, i = appendForm(out, normal, i+1)
+				members = append(members, out[from:])
+			}
 		}
-		count++
+		items := out[start:]
+		if c == '{' {
+			slices.SortFunc(members, bytes.Compare)
+			items = bytes.Join(members, nil)
+		}
+		sum := sha256.Sum256(items)
+		return append(append(out[:start], c), sum[:]...), i + 1
+	case IsNumber(normal[i:]):
+		end = scalarEnd(normal, i)
+		n := parseDecimal(normal[i:end])
+		out = strconv.AppendBool(append(append(out, '#'), n.digits...), n.negative)
+		return append(strconv.AppendInt(out, n.exponent, 10), ';'), end
 	}
-	return count == len(values)
+	end = valueEnd(normal, i)
+	return append(out, normal[i:end]...), end
 }
 
 // IsNumber reports whether a normal value is a number.
@@ -92,23 +99,4 @@ func parseDecimal(number string) decimal {
 		return decimal{}
 	}
 	return decimal{negative, strings.TrimRight(digits, "0"), exponent + int64(len(digits)-len(fraction))}
-}
-
-// Canonical returns a normal value with the members of each object sorted, so that it can be hashed.
-func Canonical(normal string) string {
-	var parts []string
-	switch normal[0] {
-	case '{':
-		for key, value := range Members(normal) {
-			parts = append(parts, key+":"+Canonical(value))
-		}
-		slices.Sort(parts)
-	case '[':
-		for element := range Elements(normal) {
-			parts = append(parts, Canonical(element))
-		}
-	default:
-		return normal
-	}
-	return normal[:1] + strings.Join(parts, ",") + normal[len(normal)-1:]
 }

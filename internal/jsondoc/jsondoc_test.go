@@ -2,6 +2,7 @@ package jsondoc
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -70,13 +71,31 @@ func FuzzNormalize(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, _ := Normalize([]byte(" " + normal)); again != normal || !Equal(normal, Canonical(normal)) {
+		if again, _ := Normalize([]byte(" " + normal)); again != normal || !Equal(normal, reordered(normal)) {
 			t.Fatalf("%s is not stable: %s", normal, again)
 		}
 		if !strings.Contains(normal, `\ud`) && !reflect.DeepEqual(decode(plain), decode(normal)) {
 			t.Fatalf("%s became %s", text, normal)
 		}
 	})
+}
+
+// reordered reverses the members of each object.
+func reordered(normal string) string {
+	var parts []string
+	switch normal[0] {
+	case '{':
+		for key, value := range Members(normal) {
+			parts = slices.Insert(parts, 0, key+":"+reordered(value))
+		}
+	case '[':
+		for element := range Elements(normal) {
+			parts = append(parts, reordered(element))
+		}
+	default:
+		return normal
+	}
+	return normal[:1] + strings.Join(parts, ",") + normal[len(normal)-1:]
 }
 
 func decode(text string) (value any) {
@@ -101,7 +120,7 @@ func TestEqualComparesNumbersByValue(t *testing.T) {
 		for j, other := range groups {
 			for _, a := range group {
 				for _, b := range other {
-					if Equal("["+a+",1]", "["+b+",1]") != (i == j) {
+					if Equal("["+a+",1]", "["+b+",1]") != (i == j) || (Digest(a) == Digest(b)) != (i == j) {
 						t.Errorf("Equal(%s, %s) = %v", a, b, i != j)
 					}
 				}
@@ -145,8 +164,8 @@ func TestEqualAgreesWithDecodedValues(t *testing.T) {
 	gen := values(3)
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := gen.Draw(t, "a"), gen.Draw(t, "b")
-		for _, b := range []string{b, Canonical(a), strings.Replace(Canonical(a), "true", "null", 1), strings.Replace(a, "12", "1", 1)} {
-			if want := reflect.DeepEqual(decode(a), decode(b)); Equal(a, b) != want || Equal(b, a) != want {
+		for _, b := range []string{b, reordered(a), strings.Replace(reordered(a), "true", "null", 1), strings.Replace(a, "12", "1", 1)} {
+			if want := reflect.DeepEqual(decode(a), decode(b)); Equal(a, b) != want || Equal(b, a) != want || (Digest(a) == Digest(b)) != want {
 				t.Fatalf("Equal(%s, %s) should be %v", a, b, want)
 			}
 		}
@@ -240,5 +259,20 @@ func TestSetStaysWithinLimits(t *testing.T) {
 func TestSplitPath(t *testing.T) {
 	if got, want := SplitPath(`a\.b.\\.c\d..\`), []string{"a.b", `\`, `c\d`, "", `\`}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// BenchmarkDepth edits a megabyte at the bottom of a document. The depth should make no difference.
+func BenchmarkDepth(b *testing.B) {
+	for _, depth := range []int{2, MaxDepth - 1} {
+		doc := strings.Repeat(`{"x":0,"a":`, depth) + "[" + strings.Repeat("1,", 500_000) + "1]" + strings.Repeat("}", depth)
+		other, path := reordered(doc), slices.Repeat([]string{"a"}, depth)
+		b.Run(fmt.Sprint(depth), func(b *testing.B) {
+			for b.Loop() {
+				if !Equal(doc, Merge(other, doc)) || Find(doc, path).Value() == "" {
+					b.Fatal("the edits disagree")
+				}
+			}
+		})
 	}
 }

@@ -1,43 +1,68 @@
 package jsondoc
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // Merge returns object extended by patch. Where both hold an object under a key, those are merged
 // in turn; any other value of patch replaces what was there. New keys go last.
 func Merge(object, patch string) string {
-	return string(appendMerged(make([]byte, 0, len(object)+len(patch)), object, patch))
+	members, _ := parseMembers(patch, 0)
+	out, _ := appendMerged(make([]byte, 0, len(object)+len(patch)), object, 0, members)
+	return string(out)
 }
 
-func appendMerged(out []byte, object, patch string) []byte {
-	unused := maps.Collect(Members(patch))
+// member is part of a patch. That is taken apart first, so that neither text is scanned once for each level.
+type member struct {
+	key, value string
+	members    []member // of value, if that is an object
+}
+
+// parseMembers takes apart the object at i, and returns where it ends.
+func parseMembers(normal string, i int) (members []member, end int) {
+	for i++; normal[i] != '}'; i = pastComma(normal, i) {
+		colon, _ := stringEnd(normal, i)
+		m := member{key: normal[i:colon]}
+		if normal[colon+1] == '{' {
+			m.members, i = parseMembers(normal, colon+1)
+		} else {
+			i = valueEnd(normal, colon+1)
+		}
+		m.value = normal[colon+1 : i]
+		members = append(members, m)
+	}
+	return members, i + 1
+}
+
+// appendMerged appends the object at i with patch merged in, and returns where that object ends.
+func appendMerged(out []byte, normal string, i int, patch []member) (_ []byte, end int) {
+	unused := map[string]*member{}
+	for k := range patch {
+		unused[patch[k].key] = &patch[k]
+	}
 	out = append(out, '{')
-	for key, value := range Members(object) {
-		out = append(append(out, key...), ':')
-		next, patched := unused[key]
+	for i++; normal[i] != '}'; i = pastComma(normal, i) {
+		colon, _ := stringEnd(normal, i)
+		key, start := normal[i:colon], colon+1
+		m := unused[key]
 		switch {
-		case !patched:
-			out = append(out, value...)
-		case value[0] == '{' && next[0] == '{':
-			out = appendMerged(out, value, next)
+		case m == nil:
+			i = valueEnd(normal, start)
+			out = appendMember(out, key, normal[start:i])
+			continue
+		case normal[start] == '{' && m.value[0] == '{':
+			out, i = appendMerged(append(append(out, key...), ':'), normal, start, m.members)
+			out = append(out, ',')
 		default:
-			out = append(out, next...)
+			i = valueEnd(normal, start)
+			out = appendMember(out, key, m.value)
 		}
-		if patched {
-			delete(unused, key)
-		}
-		out = append(out, ',')
+		delete(unused, key)
 	}
-	if len(unused) > 0 {
-		for key, value := range Members(patch) {
-			if _, isNew := unused[key]; isNew {
-				out = appendMember(out, key, value)
-			}
+	for _, m := range patch {
+		if unused[m.key] != nil {
+			out = appendMember(out, m.key, m.value)
 		}
 	}
-	return closeWith(out, '}')
+	return closeWith(out, '}'), i + 1
 }
 
 // Without returns object less the members with the given keys, which are in their quotes.

@@ -180,8 +180,8 @@ func (r *rewriter) value(out []byte) []byte {
 }
 
 func (r *rewriter) object(out []byte) []byte {
-	type member struct{ start, end int } // in out, with its comma
-	members := make([]member, 0, 8)
+	type span struct{ start, end int } // of a member in out, with its comma
+	members := make([]span, 0, 8)
 	places := map[string]int{}
 	repeated := false
 	r.at++
@@ -193,10 +193,10 @@ func (r *rewriter) object(out []byte) []byte {
 		key := string(out[start:])
 		out = append(r.value(append(out, ':')), ',')
 		if place, seen := places[key]; seen {
-			members[place], repeated = member{start, len(out)}, true
+			members[place], repeated = span{start, len(out)}, true
 		} else {
 			places[key] = len(members)
-			members = append(members, member{start, len(out)})
+			members = append(members, span{start, len(out)})
 		}
 	}
 	r.at++

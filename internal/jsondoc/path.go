@@ -48,34 +48,40 @@ type Place struct {
 
 // Find follows a path of at least one segment into a normal object.
 func Find(document string, path []string) Place {
-	p := Place{document: document, end: len(document), depth: len(path), missing: path}
+	p := Place{document: document, depth: len(path), missing: path}
 	for len(p.missing) > 0 {
-		start, end := child(p.reached(), p.missing[0])
-		if end == 0 {
+		start := child(document, p.start, p.missing[0])
+		if start == 0 {
 			break
 		}
-		p.parent, p.start, p.end, p.missing = p.start, p.start+start, p.start+end, p.missing[1:]
+		p.parent, p.start, p.missing = p.start, start, p.missing[1:]
 	}
+	p.end = valueEnd(document, p.start)
 	return p
 }
 
 func (p Place) reached() string { return p.document[p.start:p.end] }
 
-// child returns the bounds of a member's value or of an element, or zeros.
-func child(parent, segment string) (start, end int) {
-	if parent[0] == '{' {
-		want := AppendString(make([]byte, 0, 64), segment)
-		for key, value := range Members(parent) {
-			start = end + len(key) + 2
-			if end = start + len(value); key == string(want) {
-				return start, end
+// child returns where a member's value or an element of the value at i starts, or 0.
+func child(normal string, i int, segment string) int {
+	if normal[i] == '{' {
+		key := append(AppendString(make([]byte, 0, 64), segment), ':')
+		for i++; normal[i] != '}'; {
+			colon, _ := stringEnd(normal, i)
+			if normal[i:colon+1] == string(key) {
+				return colon + 1
+			}
+			i = pastComma(normal, valueEnd(normal, colon+1))
+		}
+	} else if normal[i] == '[' {
+		index, ok := arrayIndex(segment)
+		for i++; ok && normal[i] != ']'; i, index = pastComma(normal, valueEnd(normal, i)), index-1 {
+			if index == 0 {
+				return i
 			}
 		}
-	} else if index, ok := arrayIndex(segment); ok && parent[0] == '[' {
-		element := gjson.Get(parent, strconv.Itoa(index))
-		return element.Index, element.Index + len(element.Raw)
 	}
-	return 0, 0
+	return 0
 }
 
 // arrayIndex reads a plain decimal number. One too large for any array comes out as MaxInt32.

@@ -73,6 +73,14 @@ func scalarEnd[T string | []byte](text T, i int) int {
 	return i
 }
 
+// pastComma steps from the end of an item to the next one, or to the closing bracket.
+func pastComma(normal string, i int) int {
+	if normal[i] == ',' {
+		return i + 1
+	}
+	return i
+}
+
 // closeWith ends a list whose items were each followed by a comma.
 func closeWith(out []byte, bracket byte) []byte {
 	if out[len(out)-1] == ',' {
