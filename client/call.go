@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A request that is answered with unavailable is tried this often, which outlasts the choice
-	// of a new leader and does not hide a full disk for long.
+	// A request that is answered with unavailable or in_doubt is tried this often, which outlasts
+	// the choice of a new leader and does not hide a full disk for long.
 	maxRefusals  = 12
 	refusalPause = 500 * time.Millisecond
 	// maxCuts is how often a request may be followed by the end of the connection.
@@ -32,6 +32,7 @@ type Call struct {
 	payload string
 	replies chan Reply
 	link    *link // on which it was last sent, or waits to be
+	inDoubt bool  // an earlier try may have been carried out
 }
 
 // Do sends a request and waits for its reply. A failure that the server reports is a *fault.Error,
@@ -83,14 +84,20 @@ func (call *Call) Wait(ctx context.Context) (Reply, error) {
 		case reply := <-call.replies:
 			c.notify(nil)
 			err := reply.err()
-			if refusals++; fault.CodeOf(err) != fault.Unavailable || refusals == maxRefusals {
+			code := fault.CodeOf(err)
+			if code != fault.Unavailable && code != fault.InDoubt {
 				return reply, err
+			}
+			call.inDoubt = call.inDoubt || code == fault.InDoubt
+			if refusals++; refusals == maxRefusals {
+				return reply, call.refused(err)
 			}
 			again = time.After(refusalPause)
 		case <-again:
 			call.send(ctx, 1)
 		case <-call.link.ended:
-			if conn := call.link.conn; conn != nil && conn.Err() != nil {
+			conn := call.link.conn
+			if call.inDoubt = call.inDoubt || conn != nil; conn != nil && conn.Err() != nil {
 				cuts++
 			}
 			call.send(ctx, 1)
@@ -104,9 +111,19 @@ func (call *Call) Wait(ctx context.Context) (Reply, error) {
 		"which may be too large for the broker or for --max-document", bytesize.Size(len(call.payload))))
 }
 
+const mayBeMade = "the write may have been made, or may yet be"
+
+// refused keeps the last refusal from promising that nothing has changed.
+func (call *Call) refused(last error) error {
+	if call.writes && call.inDoubt {
+		return fault.New(fault.InDoubt, "%w; %s", last, mayBeMade)
+	}
+	return last
+}
+
 func (call *Call) unanswered(cause error) error {
 	if call.writes {
-		cause = fmt.Errorf("%w; the write may have been made, or may yet be", cause)
+		cause = fmt.Errorf("%w; %s", cause, mayBeMade)
 	}
 	return call.client.failure(cause)
 }

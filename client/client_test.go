@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/tidwall/gjson"
 
 	"mqttdb/internal/fault"
@@ -72,6 +73,32 @@ func TestAWriteWhoseReplyIsLostCountsOnce(t *testing.T) {
 			t.Errorf("got %s, %v", reply.JSON, err)
 		}
 	})
+}
+
+// dialMock connects to a server that fails the first requests with these codes, and the later ones with the last.
+func dialMock(t *testing.T, codes ...fault.Code) *Client {
+	t.Helper()
+	addr := testbed.StartMosquitto(t).Addr
+	server := testbed.Connect(t, addr)
+	server.PublishRetained("$db/connected", "2")
+	server.Paho.Subscribe("$db/req/#", 0, func(paho mqtt.Client, m mqtt.Message) {
+		request, code := gjson.ParseBytes(m.Payload()), fault.Code("")
+		if request.Get("key").Exists() {
+			code, codes = codes[0], codes[min(1, len(codes)-1):]
+		}
+		reply := fmt.Sprintf(`{"ok":%t,"token":%s,"error":%q,"message":"no quorum"}`, code == "", request.Get("token").Raw, code)
+		paho.Publish(strings.Replace(m.Topic(), "req", "res", 1), 0, false, reply)
+	}).Wait()
+	return dial(t, addr, 0)
+}
+
+func TestAWriteInDoubtIsSentAgain(t *testing.T) {
+	t.Parallel()
+	do(t, dialMock(t, fault.InDoubt, fault.Unavailable, ""), set("a").Once())
+	_, err := dialMock(t, fault.InDoubt, fault.Unavailable).Do(t.Context(), set("a").Once())
+	if fault.CodeOf(err) != fault.InDoubt || !strings.Contains(err.Error(), "may have been made") {
+		t.Errorf("without a quorum to the end: %v", err)
+	}
 }
 
 func TestUnansweredWrites(t *testing.T) {
