@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -31,6 +32,7 @@ type column struct {
 	stored  bool // it is a member of the documents
 	codes   bool // its digits are text, as some are like 007 or too long for a number
 	numeric bool // it has a number
+	words   bool // it has text, beside which 12E4 is likelier a serial than a number
 	marks   marks
 	decimal byte // its decimal mark, or 0 if the file does not tell
 }
@@ -54,6 +56,7 @@ func (c *column) observe(text string) {
 		return
 	}
 	point, comma := number(text, '.') != "", number(text, ',') != ""
+	c.words = c.words || text != "" && !point && !comma
 	c.numeric, c.marks = c.numeric || point || comma, marks{c.marks.point || point && !comma, c.marks.comma || comma && !point}
 }
 
@@ -108,7 +111,7 @@ func (t *table) value(column *column, c cell) (string, error) {
 	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
 		return strings.ToLower(text), nil
 	case t.exported:
-		if isNumber(text) {
+		if csvrow.IsNumber(text) {
 			return text, nil
 		}
 	case booleans[text] != "":
@@ -133,7 +136,7 @@ func (t *table) structure(column *column, text string) string {
 
 // number returns the number that text spells in its column, if it does.
 func (t *table) number(column *column, text string) (string, error) {
-	if column.codes && isDigits(text) {
+	if column.codes && isDigits(text) || column.words && isBareExponent(text) {
 		return "", nil
 	}
 	if column.numeric && looksNegative(text) {
@@ -148,6 +151,12 @@ func (t *table) number(column *column, text string) (string, error) {
 	}
 	return "", fmt.Errorf("%q in the column %q is %s with --decimal point and %s with --decimal comma; give one of them",
 		text, column.name, cmp.Or(point, "text"), cmp.Or(comma, "text"))
+}
+
+// isBareExponent reports whether text is digits around an E, and so also hexadecimal.
+func isBareExponent(text string) bool {
+	e := strings.IndexAny(text, "eE")
+	return e > 0 && isDigits(text[:e]) && isDigits(text[e+1:])
 }
 
 // looksNegative reports whether text is a number in brackets or before a minus, as accountants write it.
@@ -176,12 +185,12 @@ func number(text string, mark byte) string {
 		text = strings.Map(plainDigit, text)
 	}
 	digits := strings.TrimPrefix(text, "-")
-	if digits == "" || digits[0] < '0' || digits[0] > '9' {
+	if digits == "" || digits[0] != mark && !isDigits(digits[:1]) {
 		return ""
 	}
 	sign := text[:len(text)-len(digits)]
 	whole, fraction, hasFraction := strings.Cut(digits, string(mark))
-	if !isDigits(whole) {
+	if whole = cmp.Or(whole, "0"); !isDigits(whole) {
 		if whole = ungroup(whole, hasFraction); strings.Contains(whole, ".") {
 			return ""
 		}
@@ -189,7 +198,7 @@ func number(text string, mark byte) string {
 	if text = sign + whole; hasFraction {
 		text += "." + fraction
 	}
-	if !isNumber(text) {
+	if !csvrow.IsNumber(text) || isBareExponent(digits) && math.IsInf(gjson.Parse(text).Num, 0) {
 		return ""
 	}
 	return text
@@ -220,8 +229,4 @@ func isDigits(text string) bool {
 		}
 	}
 	return text != ""
-}
-
-func isNumber(text string) bool {
-	return (text[0] == '-' || isDigits(text[:1])) && isDigits(text[len(text)-1:]) && gjson.Valid(text)
 }

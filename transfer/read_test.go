@@ -67,6 +67,9 @@ func TestCSVCells(t *testing.T) {
 		want    string
 	}{
 		{"_id,v\na,89490200001234567890\nb,5", 0, `a {"v":"89490200001234567890"}` + "\n" + `b {"v":"5"}`},
+		{"_id,serial,n\na,1A2B,1e3\nb,12E4,5", 0, `a {"serial":"1A2B","n":1e3}` + "\n" + `b {"serial":"12E4","n":5}`},
+		{"_id,v\na,1234E567\nb,1.5E+3", 0, `a {"v":"1234E567"}` + "\n" + `b {"v":1.5E+3}`},
+		{"_id,v\na,.5\nb,-.25\nc,2", 0, `a {"v":0.5}` + "\n" + `b {"v":-0.25}` + "\n" + `c {"v":2}`},
 		{`_id,a,b,c,d,e` + "\n" + `x,"12","true","",,null`, 0, `x {"a":"12","b":"true","c":"","e":"null"}`},
 		{"_id,a,b,c\nx,\"[1, 2]\",{},[oops", 0, `x {"a":[1,2],"b":{},"c":"[oops"}`},
 		{"_id,No.,max. load,a\\.b\nx,1,2,3", 0, `x {"No.":1,"max. load":2,"a.b":3}`},

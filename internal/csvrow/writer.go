@@ -76,7 +76,7 @@ func (w *Writer) appendText(dst []byte, text string) []byte {
 	if !w.RawFormulas && isFormula(text) {
 		text = "'" + text
 	}
-	return w.appendField(dst, text, text == "" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false") || isNumber(text))
+	return w.appendField(dst, text, text == "" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false") || IsNumber(text))
 }
 
 func (w *Writer) appendField(dst []byte, field string, quote bool) []byte {
@@ -117,7 +117,8 @@ func isFormula(text string) bool {
 	return false
 }
 
-func isNumber(text string) bool { return isUnsigned(strings.TrimPrefix(text, "-")) }
+// IsNumber reports whether a field that is not in quotes is a number.
+func IsNumber(text string) bool { return isUnsigned(strings.TrimPrefix(text, "-")) }
 
 func isUnsigned(text string) bool {
 	return text != "" && '0' <= text[0] && text[0] <= '9' && '0' <= text[len(text)-1] && gjson.Valid(text)
