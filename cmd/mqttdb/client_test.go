@@ -153,6 +153,7 @@ func TestImportAndExport(t *testing.T) {
 		sh.want("n,serial,_rev\n1.5,007,0", "export", "--format", "csv", "--id", "serial", "--prefix", "s/")
 		sh.want(`failed: s/007 has a member "n" of its own…`, "export", "--id", "n", "--prefix", "s/")
 		sh.want("failed: … is no regular file…", "export", t.TempDir())
+		sh.want("failed: an export has commas…", "export", filepath.Join(t.TempDir(), "all.tsv"))
 	})
 }
 

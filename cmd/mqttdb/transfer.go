@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 
 	"mqttdb/internal/console"
 	"mqttdb/internal/durable"
@@ -78,6 +79,9 @@ type exportCmd struct {
 const pagingGC = 400
 
 func (c *exportCmd) Run(ctx context.Context, a *app) error {
+	if c.Format == "" && strings.EqualFold(filepath.Ext(c.File), ".tsv") {
+		return errors.New("an export has commas between its cells, not tabs; name the file .csv")
+	}
 	debug.SetGCPercent(pagingGC)
 	server, err := c.Server.dial(ctx, a)
 	if err != nil {
