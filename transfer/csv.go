@@ -8,14 +8,14 @@ import (
 
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/jsondoc"
-	"mqttdb/internal/spool"
+	"mqttdb/internal/scratch"
 )
 
 var totals = []string{"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Summe", "Gesamt"}
 
 // table is a CSV file whose header has been found.
 type table struct {
-	text      *spool.File
+	text      *scratch.File
 	maxText   int
 	delimiter byte
 	lineEnd   string
@@ -32,15 +32,15 @@ type table struct {
 
 // readCSV reads the text twice: what a cell means can depend on the rest of its column.
 func readCSV(text io.Reader, opts Options, maxText int, take func(document) error) error {
-	spooled, err := spool.Fill(func(w io.Writer) error {
+	copied, err := scratch.Fill(func(w io.Writer) error {
 		_, err := io.Copy(w, text)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	defer spooled.Close()
-	t := &table{text: spooled, maxText: maxText}
+	defer copied.Close()
+	t := &table{text: copied, maxText: maxText}
 	if err := t.findHeader(opts.id()); err != nil {
 		return unlessEOF(err)
 	}

@@ -18,7 +18,7 @@ import (
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"mqttdb/internal/spool"
+	"mqttdb/internal/scratch"
 )
 
 const chunkSize = 128 << 10
@@ -32,7 +32,7 @@ type Export struct {
 	FirstRev, Rev uint64
 
 	opts   Options
-	lines  *spool.File
+	lines  *scratch.File
 	header *csvrow.Header
 	cells  []csvrow.Cell
 }
@@ -44,7 +44,7 @@ func Fetch(ctx context.Context, c *client.Client, filter string, opts Options) (
 		filter = opts.Prefix[:strings.LastIndexByte(opts.Prefix, '/')+1] + "#"
 	}
 	e := &Export{opts: opts, header: csvrow.NewHeader(nil)}
-	e.lines, err = spool.Fill(func(w io.Writer) error {
+	e.lines, err = scratch.Fill(func(w io.Writer) error {
 		err := e.fetch(ctx, c, client.Op("backup").Text("filter", filter), "records", w)
 		if fault.CodeOf(err) == fault.Forbidden && e.Count == 0 {
 			err = e.fetch(ctx, c, client.Op("list").Text("filter", filter).Number("limit", client.PageLimit), "docs", w)

@@ -18,7 +18,7 @@ import (
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
-	"mqttdb/internal/spool"
+	"mqttdb/internal/scratch"
 )
 
 const (
@@ -42,7 +42,7 @@ func Import(ctx context.Context, c *client.Client, file io.Reader, opts Options,
 		return 0, err
 	}
 	p := &packer{Options: opts, maxDocument: int(status.Get("maxDocument").Int())}
-	batches, err := spool.Fill(func(w io.Writer) error { return p.pack(ctx, file, w) })
+	batches, err := scratch.Fill(func(w io.Writer) error { return p.pack(ctx, file, w) })
 	if err != nil {
 		return 0, fmt.Errorf("%w; nothing was imported", err)
 	}
@@ -145,14 +145,14 @@ func (p *packer) check(id string, d document) error {
 
 // sendBatches sends each batch with the flag named by mode, and returns the number of documents
 // before the first failure. They carry no keys: a set that is sent twice does no harm.
-func sendBatches(ctx context.Context, c *client.Client, spooled io.Reader, mode string, progress func(done int)) (done int, err error) {
+func sendBatches(ctx context.Context, c *client.Client, batches io.Reader, mode string, progress func(done int)) (done int, err error) {
 	type sent struct {
 		call  *client.Call
 		lines []int
 	}
 	var window []sent
 	var b batch
-	for in, more := gob.NewDecoder(spooled), true; more || len(window) > 0; {
+	for in, more := gob.NewDecoder(batches), true; more || len(window) > 0; {
 		if more && len(window) < inFlight {
 			b.Lines = nil
 			if err := in.Decode(&b); errors.Is(err, io.EOF) {

@@ -14,7 +14,7 @@ import (
 	"mqttdb/db"
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/jsondoc"
-	"mqttdb/internal/spool"
+	"mqttdb/internal/scratch"
 )
 
 var awkward = []string{
@@ -52,7 +52,7 @@ func roundTrip(t rapid.TB, format Format, records []*db.Record) {
 	for _, r := range records {
 		lines = e.add(lines, r.Value)
 	}
-	if e.lines, err = spool.Fill(func(w io.Writer) error { _, err := w.Write(lines); return err }); err != nil {
+	if e.lines, err = scratch.Fill(func(w io.Writer) error { _, err := w.Write(lines); return err }); err != nil {
 		t.Fatal(err)
 	}
 	defer e.Close()

@@ -1,5 +1,5 @@
-// Package spool keeps data that has to be read more than once, or only later, out of memory.
-package spool
+// Package scratch keeps data that has to be read more than once, or only later, out of memory.
+package scratch
 
 import (
 	"fmt"
