@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -121,8 +120,7 @@ func (b *Backup) add(line string) (err error) {
 
 // document checks a document as it is published, and returns its record.
 func document(published string) (*db.Record, error) {
-	// Quotes inside the id are escaped, so the last match is the key.
-	at := strings.LastIndex(published, `"_id":"`)
+	at := db.StampAt(published)
 	if at < 1 {
 		return nil, errors.New("it holds no whole document")
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mqttdb/client"
+	"mqttdb/db"
 	"mqttdb/internal/console"
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/fault"
@@ -94,7 +95,7 @@ func (e *Export) rename(doc string) (string, error) {
 	if name == "_id" && e.opts.Prefix == "" {
 		return doc, nil
 	}
-	at := strings.LastIndex(doc, `"_id":"`) // quotes inside the id are escaped
+	at := db.StampAt(doc)
 	if at < 0 {
 		return "", errors.New("the server sent a document without _id")
 	}

@@ -8,8 +8,6 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/jsondoc"
 )
@@ -125,7 +123,7 @@ func (r *jsonReader) document(take func(document) error) error {
 	case id == "":
 		return atLine(d.line, "the document has no %s; --id names the member that holds the id", r.idName)
 	case id[0] == '"':
-		d.id = gjson.Parse(id).Str
+		d.id = jsondoc.Unquote(id)
 		if len(d.id) != len(id)-2 && string(jsondoc.AppendString(nil, d.id)) != id {
 			return atLine(d.line, "%s holds half a surrogate pair", r.idName)
 		}

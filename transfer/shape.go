@@ -3,8 +3,6 @@ package transfer
 import (
 	"fmt"
 
-	"github.com/tidwall/gjson"
-
 	"mqttdb/internal/csvrow"
 	"mqttdb/internal/jsondoc"
 )
@@ -76,7 +74,7 @@ func withExtra(object []byte, extra string) ([]byte, error) {
 	var root shape
 	var values []string
 	for key, value := range jsondoc.Members(normal) {
-		if err := root.add(csvrow.Keys(gjson.Parse(key).Str), len(values)); err != nil {
+		if err := root.add(csvrow.Keys(jsondoc.Unquote(key)), len(values)); err != nil {
 			return nil, fmt.Errorf("%s: %w", csvrow.Extra, err)
 		}
 		values = append(values, value)
