@@ -75,6 +75,7 @@ func TestReconcilePublishesOnlyTheDifference(t *testing.T) {
 		"group/dropped/k", "group/kept/goes", "group/kept/stays 4", "view/dropped", "view/kept {…",
 		"rev 7", "connected 2",
 	})
+	s.awaitLog("documents=1 example=$db/doc/foreign")
 }
 
 // Such a broker drops part of a long replay, so a stale topic may be missing from it.

@@ -124,6 +124,7 @@ func (s *session) reconcile(ctx context.Context, now state) error {
 			}
 		}
 	}
+	s.warnOfUnknown(left, now.snapshot)
 	for topic := range left {
 		if s.deletedHere(topic, now.snapshot) {
 			if err := s.send(ctx, transport.Message{Topic: topic, Retain: true}); err != nil {
@@ -132,6 +133,21 @@ func (s *session) reconcile(ctx context.Context, now state) error {
 		}
 	}
 	return s.send(ctx, rev) // last, as it vouches for all before it
+}
+
+// warnOfUnknown tells of retained documents that subscribers will take for this database's own.
+// After a restore they may be the last copies, so clearing them is the operator's choice.
+func (s *session) warnOfUnknown(listed map[string]uint64, now *db.Snapshot) {
+	count, example := 0, ""
+	for topic := range listed {
+		if kind, id := s.topics.Split(topic); kind == transport.Doc && now.Docs().Get(id) == nil && !now.Deleted(db.Docs, id) {
+			count, example = count+1, topic
+		}
+	}
+	if count > 0 {
+		s.log.Warn("the broker retains documents that this database does not know; check --data-dir, or after a restore see docs/backup.md",
+			"documents", count, "example", example)
+	}
 }
 
 // addMissedDeletions makes up for an incomplete listing. The broker has had every
