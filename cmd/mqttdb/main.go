@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"reflect"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -98,6 +99,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.KindMapper(reflect.String, kong.MapperFunc(exactString)),
 		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.IgnoreFields(otherCommands(args)...),
 	)
 	if err != nil {
 		return err
@@ -117,6 +119,22 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	return command.Run(&app{line.common, stdin, stdout, stderr, log})
+}
+
+// otherCommands returns a pattern for the commands that args cannot mean. Setting them all up would
+// take kong a fifth of the time of a short command.
+func otherCommands(args []string) []string {
+	var names []string
+	for field := range reflect.TypeFor[cli]().Fields() {
+		if _, isCommand := field.Tag.Lookup("cmd"); isCommand {
+			names = append(names, field.Name)
+		}
+	}
+	chosen := slices.IndexFunc(names, func(name string) bool { return len(args) > 0 && args[0] == strings.ToLower(name) })
+	if chosen < 0 || args[0] == "complete" { // which offers them all
+		return nil
+	}
+	return []string{`^cli\.(` + strings.Join(slices.Delete(names, chosen, chosen+1), "|") + `)$`}
 }
 
 // exactString keeps the bytes of an argument. kong would replace those that are not UTF-8, and so name another id.
