@@ -15,9 +15,6 @@ import (
 	"mqttdb/store"
 )
 
-// maxLine is more than a record can have, since it came in one MQTT packet.
-const maxLine = 256 << 20
-
 var (
 	// ErrDamaged says that a backup is cut short or altered.
 	ErrDamaged = errors.New("the backup is damaged")
@@ -57,36 +54,34 @@ func Read(r io.Reader) (*Backup, error) {
 		return nil, fmt.Errorf("%w: its line ends were changed to CRLF, as a copy in text mode does; change them back", ErrDamaged)
 	}
 	sum.Write(first)
-	lines := bufio.NewScanner(in)
-	lines.Buffer(make([]byte, 256<<10), maxLine)
-	lines.Split(wholeLines)
-	for len(b.records) < b.Records && lines.Scan() {
-		sum.Write(lines.Bytes())
-		if err := b.add(lines.Text()); err != nil {
+	for len(b.records) < b.Records {
+		line, err := in.ReadBytes('\n')
+		if err != nil {
+			return nil, b.cutShort(err)
+		}
+		sum.Write(line)
+		if err := b.add(string(line)); err != nil {
 			return nil, fmt.Errorf("%w: line %d: %w", ErrDamaged, len(b.records)+2, err)
 		}
 	}
-	ends := lines.Scan()
-	sound := ends && bytes.Equal(lines.Bytes(), trailer(sum)) && !lines.Scan()
-	switch {
-	case lines.Err() != nil:
-		return nil, lines.Err()
-	case !ends:
-		return nil, fmt.Errorf("%w: it is cut short after %d of %d records", ErrDamaged, len(b.records), b.Records)
-	case !sound:
+	want := trailer(sum)
+	switch rest, err := io.ReadAll(io.LimitReader(in, int64(len(want))+1)); {
+	case err != nil:
+		return nil, err
+	case len(rest) < len(want):
+		return nil, b.cutShort(io.EOF)
+	case !bytes.Equal(rest, want):
 		return nil, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
 	return b, nil
 }
 
-// wholeLines keeps the line ends, as the checksum covers them.
-func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
-	if end := bytes.IndexByte(data, '\n'); end >= 0 {
-		return end + 1, data[:end+1], nil
-	} else if atEOF && len(data) > 0 {
-		return len(data), data, nil
+// cutShort words the end of a file that should go on, and passes any other error on.
+func (b *Backup) cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: it is cut short after %d of %d records", ErrDamaged, len(b.records), b.Records)
 	}
-	return 0, nil, nil
+	return err
 }
 
 func (b *Backup) add(line string) (err error) {
