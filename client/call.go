@@ -21,6 +21,8 @@ const (
 	// maxCuts is how often a request may be followed by the end of the connection.
 	// That is all that a broker says to a message that is too large for it.
 	maxCuts = 5
+	// maxWriteTime ends the repeats of a write before the server forgets its key, after ten minutes.
+	maxWriteTime = 9 * time.Minute
 )
 
 // Call is a request that is under way.
@@ -74,7 +76,11 @@ func (call *Call) Wait(ctx context.Context) (Reply, error) {
 	}
 	c := call.client
 	defer c.waiting.Delete(call.token)
-	timeout := time.After(c.opts.Timeout)
+	patience := c.opts.Timeout
+	if call.writes {
+		patience = min(patience, maxWriteTime)
+	}
+	timeout := time.After(patience)
 	var again <-chan time.Time
 	for refusals, cuts := 0, 0; cuts < maxCuts; {
 		if call.link.cause != nil {
@@ -102,7 +108,7 @@ func (call *Call) Wait(ctx context.Context) (Reply, error) {
 			}
 			call.send(ctx, 1)
 		case <-timeout:
-			return Reply{}, call.unanswered(cmp.Or(call.link.cause, fmt.Errorf("no reply within %v (--timeout)", c.opts.Timeout)))
+			return Reply{}, call.unanswered(cmp.Or(call.link.cause, fmt.Errorf("no reply within %v (--timeout)", patience)))
 		case <-ctx.Done():
 			return Reply{}, ctx.Err()
 		}
