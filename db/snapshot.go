@@ -68,18 +68,15 @@ func (s *Snapshot) Table(name string) Table {
 // That is remembered as long as the change log reaches back, or DB.KeepDeletions asks.
 func (s *Snapshot) Deleted(table, id string) bool { return s.tombstone(table, id) != nil }
 
-// Deletions has a record, with only ID and Written, for each document that counts as Deleted.
-func (s *Snapshot) Deletions() Table {
-	name, _ := tombstonesOf(Docs)
-	return s.Table(name)
+// Deletions has a record, with only ID and Written, for each document or query that counts as Deleted.
+func (s *Snapshot) Deletions(table string) Table {
+	if name, kept := tombstonesOf(table); kept {
+		return s.Table(name)
+	}
+	return Table{}
 }
 
-func (s *Snapshot) tombstone(table, id string) *Record {
-	if name, kept := tombstonesOf(table); kept {
-		return s.Table(name).Get(id)
-	}
-	return nil
-}
+func (s *Snapshot) tombstone(table, id string) *Record { return s.Deletions(table).Get(id) }
 
 // lastChange returns the revision at which a document was last written or deleted, or 0.
 func (s *Snapshot) lastChange(id string) uint64 {

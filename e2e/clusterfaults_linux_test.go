@@ -133,7 +133,7 @@ func (c *cluster) startIncrements(ctx context.Context, load *sync.WaitGroup) (co
 	client.Publish("$db/set/counter", `{"n":0}`)
 	load.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-			if sent := client.Send("$db/prop/counter", `{"method":"inc","prop":"n","val":1}`); sent.Wait() && sent.Error() != nil {
+			if sent := client.Send("$db/prop/counter", increment); sent.Wait() && sent.Error() != nil {
 				c.t.Error(sent.Error())
 				return
 			}

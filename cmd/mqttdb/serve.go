@@ -32,7 +32,9 @@ func (c *serveCmd) Run(ctx context.Context, a *app) (err error) {
 		return err
 	}
 	storage, err := c.openStorage(ctx, a)
-	if err != nil {
+	if errors.Is(err, context.Canceled) { // stopped while it waited for etcd
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.Close()) }()
@@ -89,6 +91,9 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
 	background.Go(func() { database.Maintain(ctx) })
+	if c.node != nil && c.Broker.URL == "" {
+		background.Go(func() { recap(ctx, a, database, api) })
+	}
 	select {
 	case <-ctx.Done():
 		a.log.Info("stopping")

@@ -157,7 +157,7 @@ func (s *session) addMissedDeletions(listed map[string]uint64, brokerRev string,
 	if err != nil || since >= now.Rev() {
 		return
 	}
-	for r := range now.Deletions().All() {
+	for r := range now.Deletions(db.Docs).All() {
 		if r.Written > since {
 			listed[s.topics.Join(transport.Doc, r.ID)] = 0
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -50,6 +51,20 @@ func TestAlarmIsExplainedAndOutlasted(t *testing.T) {
 	}
 	testbed.Eventually(t, func() error { _, err := r.client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{}); return err })
 	n.write(set("again", "{}"))
+}
+
+func TestTrimmedLogLeavesEtcd(t *testing.T) {
+	n := startRig(t).start("n", db.Options{LogAge: time.Millisecond})
+	for range 10 {
+		n.write(set("a", noise(1<<20)))
+	}
+	var revision int64
+	until(t, "etcd has shrunk", func() bool {
+		n.write(set("b", noise(20))) // etcd frees pages only with a later write
+		revision, _ = n.store.compact(revision)
+		n.store.measure()
+		return n.store.Status().Bytes < 6<<20
+	})
 }
 
 func TestSmallRequestLimitIsNamed(t *testing.T) {

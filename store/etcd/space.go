@@ -12,7 +12,6 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"mqttdb/internal/bytesize"
 	"mqttdb/store"
@@ -63,29 +62,37 @@ func (s *Store) measure() {
 	})
 }
 
-// housekeep measures etcd. On the leader it also compacts: etcd keeps all that was ever overwritten or
-// deleted until somebody does.
 func (s *Store) housekeep() {
-	var compacted, noted int64 // revisions
+	var revision int64
 	warned := false
 	for last := time.Now(); s.pause(measureEvery, nil); {
 		if s.measure(); s.Epoch() == 0 || time.Since(last) < compactEvery {
 			continue
 		}
+		var err error
 		last = time.Now()
-		now, err := s.txn(nil, clientv3.OpGet(s.prefix+formatKey))
-		if err != nil {
-			continue
-		}
-		if noted > compacted {
-			err = s.once(upkeepAttempt, func(ctx context.Context) error { _, err := s.client.Compact(ctx, noted); return err })
-		}
-		if err == nil || errors.Is(err, rpctypes.ErrCompacted) {
-			compacted = noted
-		} else if !isPassing(err) && !warned {
+		if revision, err = s.compact(revision); err != nil && !isPassing(err) && !warned {
 			warned = true
 			s.log.Warn("this node may not compact etcd; run etcd with --auto-compaction-retention=1m", "reason", err)
 		}
-		noted = now.Header.Revision
 	}
+}
+
+// compact frees what was overwritten or deleted up to a revision, which etcd keeps until somebody asks.
+// It returns the revision for the next time.
+func (s *Store) compact(revision int64) (next int64, err error) {
+	err = s.once(upkeepAttempt, func(ctx context.Context) error {
+		now, err := s.client.Get(ctx, s.prefix+formatKey)
+		if err != nil {
+			return err
+		}
+		if next = now.Header.Revision; revision > 0 {
+			_, err = s.client.Compact(ctx, revision)
+		}
+		return err
+	})
+	if errors.Is(err, rpctypes.ErrCompacted) {
+		err = nil
+	}
+	return next, err
 }
