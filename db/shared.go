@@ -29,7 +29,7 @@ func (d *DB) epoch() int64 {
 }
 
 // Reachable reports whether the database takes transactions, which a node without a quorum does not.
-// The channel is closed when that changes.
+// The channel is closed when that may have changed.
 func (d *DB) Reachable() (reachable bool, changed <-chan struct{}) {
 	if d.shared == nil {
 		return true, nil

@@ -73,15 +73,14 @@ func (n *node) ask(request string) gjson.Result {
 }
 
 // await repeats a request until its reply has that value at path.
-func (n *node) await(t *testing.T, request, path, want string) (reply gjson.Result) {
+func (n *node) await(t *testing.T, request, path, want string) {
 	t.Helper()
 	testbed.Eventually(t, func() error {
-		if reply = n.ask(request); reply.Get(path).String() != want {
+		if reply := n.ask(request); reply.Get(path).String() != want {
 			return fmt.Errorf("%s: %s should be %s in %.500s", n.name, path, want, reply.Raw)
 		}
 		return nil
 	})
-	return reply
 }
 
 func (c *cluster) except(n *node) []*node {

@@ -15,8 +15,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// minMaxValue bounds one batch of ordinary documents. It is also the size of a value-log file.
-const minMaxValue = 32 << 20
+// MinMaxValue is the least MaxValue of any store, and so bounds one batch of ordinary documents.
+// It is also the size of a value-log file.
+const MinMaxValue = 32 << 20
 
 // Options are the settings of a Badger store. The zero value suits documents of up to 16 MiB.
 type Options struct {
@@ -55,7 +56,7 @@ func Open(dir string, opts Options) (*Badger, error) {
 	}
 	b := &Badger{
 		dir:      filepath.Join(dir, "data"),
-		maxValue: max(opts.MaxValue, minMaxValue),
+		maxValue: max(opts.MaxValue, MinMaxValue),
 		maxSize:  MaxSize,
 		lock:     lock,
 		log:      &badgerLog{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))},

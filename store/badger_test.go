@@ -121,7 +121,7 @@ func TestDeletedValuesLeaveTheDisk(t *testing.T) {
 	for i := range 50 {
 		must(t, b.Put(key(i), value))
 		must(t, b.Delete("", key(i)))
-		if size := b.Size(); size > 3*minMaxValue {
+		if size := b.Size(); size > 3*MinMaxValue {
 			t.Fatalf("%d bytes on disk after %d values", size, i)
 		}
 	}

@@ -42,7 +42,7 @@ type Shared interface {
 	Follow(from, to string, visit func(key string, value []byte) bool) (tail string, err error)
 	// Heard returns the newest tail that this node knows of, and a channel that signals a newer one.
 	Heard() (tail string, moved <-chan struct{})
-	// Reachable reports whether the store answers, and returns a channel that is closed when that changes.
+	// Reachable reports whether the store answers, and returns a channel that is closed when that may have changed.
 	Reachable() (reachable bool, changed <-chan struct{})
 
 	// Epoch is 0 unless this node leads, as far as it knows.

@@ -29,10 +29,10 @@ func (t target) withEtcd(job func(target, *child.Etcd) error) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	etcd, err := child.StartEtcd(dir, t.etcd)
-	defer etcd.Close()
 	if err != nil {
 		return err
 	}
+	defer etcd.Close()
 	t.etcd, t.args = 0, t.args+" --etcd "+strings.Join(etcd.URLs(), ",")
 	return job(t, etcd)
 }

@@ -24,14 +24,22 @@ type EtcdMember struct {
 }
 
 // StartEtcd starts a cluster that keeps its data in dir, and waits until it has a leader.
-// All members get the further flags. Call Close also after an error.
+// All members get the further flags.
 func StartEtcd(dir string, members int, flags ...string) (*Etcd, error) {
 	e := new(Etcd)
+	if err := e.start(dir, members, flags); err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Etcd) start(dir string, members int, flags []string) error {
 	var addrs, peers []string
 	for range 2 * members {
 		addr, release, err := ReserveAddr()
 		if err != nil {
-			return e, err
+			return err
 		}
 		addrs, e.ports = append(addrs, addr), append(e.ports, release)
 	}
@@ -46,16 +54,16 @@ func StartEtcd(dir string, members int, flags ...string) (*Etcd, error) {
 			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--logger", "zap", "--log-level", "error",
 		}, flags...)}
 		if err := m.Start(); err != nil {
-			return e, err
+			return err
 		}
 		e.Members = append(e.Members, m)
 	}
 	for _, m := range e.Members {
 		if err := m.Await(m.Healthy); err != nil {
-			return e, fmt.Errorf("%w\n%s", err, m.Log())
+			return fmt.Errorf("%w\n%s", err, m.Log())
 		}
 	}
-	return e, nil
+	return nil
 }
 
 // Start brings the member up with further flags, and does not wait for it.

@@ -11,9 +11,9 @@ func StartEtcd(t testing.TB, members int, flags ...string) *child.Etcd {
 	t.Helper()
 	Need(t, "etcd")
 	e, err := child.StartEtcd(t.TempDir(), members, flags...)
-	t.Cleanup(e.Close)
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(e.Close)
 	return e
 }

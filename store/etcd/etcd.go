@@ -32,12 +32,7 @@ const (
 	turnPrefix = livePrefix + "turn/"  // a node's name: the size of the commit that it waits to make
 )
 
-const (
-	// DefaultQuota is etcd's own.
-	DefaultQuota = 2 << 30
-	// minMaxValue is that of a single node, so that a batch has the same limit on both.
-	minMaxValue = 32 << 20
-)
+const defaultQuota = 2 << 30 // etcd's own
 
 // Options are the settings of a Store. Endpoints, Name and Node are required.
 type Options struct {
@@ -82,7 +77,7 @@ var _ store.Shared = (*Store)(nil)
 // Open joins the cluster. It waits for etcd until ctx ends, and fails with store.ErrInUse if
 // a running node has the same name.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	opts.Quota, opts.MaxValue = cmp.Or(opts.Quota, DefaultQuota), max(opts.MaxValue, minMaxValue)
+	opts.Quota, opts.MaxValue = cmp.Or(opts.Quota, defaultQuota), max(opts.MaxValue, store.MinMaxValue)
 	s := &Store{opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), prefix: "mqttdb/" + url.PathEscape(opts.Name) + "/"}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.standing.init()

@@ -23,7 +23,7 @@ import (
 // fill writes until that is refused, and checks that just the accepted writes are stored.
 func (r *rig) fill(cause string) *node {
 	n := r.start("n", db.Options{})
-	for count := 0; count < 1000; count++ {
+	for count := range 1000 {
 		if err := n.do(set(fmt.Sprint(count), noise(100<<10))).Err; err != nil {
 			refused(r.t, err, fault.Unavailable, cause)
 			if late := r.start("late", db.Options{}); count == 0 || late.get("0") == "" || late.Snapshot().Docs().Len() != count {
