@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -203,6 +205,28 @@ func TestRedeliveredCommandsRunOnce(t *testing.T) {
 }
 
 // A broker that has lost the session counts its packet ids from the start again.
+// paho falls back to MQTT 3.1 whenever a connection fails before CONNACK, which then cannot tell of the session.
+func TestRedeliveryAfterAFailedFirstTryRunsOnce(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, testbed.StartMosquitto(t))
+	link := s.behindLink()
+	var dials atomic.Int64
+	s.dial = func() (net.Conn, error) {
+		conn, err := net.Dial("tcp", link.Addr)
+		if err == nil && dials.Add(1) == 2 {
+			err = conn.Close()
+		}
+		return conn, err
+	}
+	s.store(`{"n":0}`, "count")
+	c := s.start().connect()
+	link.Up.Paused.Store(true)
+	c.Publish("$db/prop/count", increment)
+	s.awaitStored("count", `"n":1`)
+	link.Cut()
+	expectCount(t, s, 1)
+}
+
 func TestNewCommandWithAnOldPacketIDRuns(t *testing.T) {
 	t.Parallel()
 	broker := testbed.StartMosquitto(t)

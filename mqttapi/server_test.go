@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"strings"
 	"sync"
@@ -42,8 +43,9 @@ func must(t *testing.T, err error) {
 // server is a database in this process. It stays open while it is not served.
 type server struct {
 	t             *testing.T
-	addr          string // where clients connect
-	url           string // the way to an outside broker; empty to embed one
+	addr          string                   // where clients connect
+	url           string                   // the way to an outside broker; empty to embed one
+	dial          func() (net.Conn, error) // in place of url, if set
 	retainDisable bool
 
 	disk *disk
@@ -112,7 +114,7 @@ func (s *server) launch() {
 	if s.url == "" {
 		carrier = embedded.New(embedded.Options{Listen: []string{s.addr}, IsCommand: topics.IsCommand, IsOwn: topics.IsOwn, Logger: log})
 	} else {
-		carrier, err = external.New(external.Options{Broker: mqttconn.Options{URL: s.url}, Topics: topics, DB: s.db, Logger: log})
+		carrier, err = external.New(external.Options{Broker: mqttconn.Options{URL: s.url, Dial: s.dial}, Topics: topics, DB: s.db, Logger: log})
 		must(s.t, err)
 	}
 	engine := views.Start(s.db, views.Options{Logger: log})

@@ -43,7 +43,8 @@ type Delivery struct {
 
 // Conn is one connection. Its methods may be called from any goroutine, and return once it has ended.
 type Conn struct {
-	// Resumed says that the broker still had the session. It is set when Connect returns.
+	// Resumed says that the broker still had the session, or may have: MQTT 3.1 does not tell,
+	// and any failure before CONNACK leads to that version. It is set when Connect returns.
 	Resumed bool
 
 	client paho.Client
@@ -103,7 +104,9 @@ func (b *Broker) Connect(ctx context.Context, receive func(Delivery)) (*Conn, er
 		return nil, fmt.Errorf("connecting to %s: %w", b, err)
 	}
 	context.AfterFunc(s.ctx, func() { c.Drop(context.Cause(s.ctx)) })
-	c.Resumed = token.SessionPresent()
+	const mqtt31 = 3
+	used := c.client.OptionsReader()
+	c.Resumed = token.SessionPresent() || b.opts.Persistent && used.ProtocolVersion() == mqtt31
 	return c, nil
 }
 
