@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -87,6 +88,7 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	}
 	greet(a, database, c.Node, broker, guard.users != nil)
 	web.start(a, database, service, vitals.ready)
+	go debug.FreeOSMemory() // what the start has left over, which an idle server would keep for minutes
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
