@@ -117,12 +117,34 @@ func (s *Store) txn(conditions []clientv3.Cmp, ops ...clientv3.Op) (r *clientv3.
 // read runs gets at one revision, which is no older than the call.
 func (s *Store) read(gets ...clientv3.Op) ([]*pb.RangeResponse, error) {
 	r, err := s.txn(nil, gets...)
-	if err != nil {
+	if errors.Is(err, errAlarm) {
+		return s.readSingly(gets)
+	} else if err != nil {
 		return nil, err
 	}
 	ranges := make([]*pb.RangeResponse, len(gets))
 	for i := range ranges {
 		ranges[i] = r.Responses[i].GetResponseRange()
+	}
+	return ranges, nil
+}
+
+// readSingly is read for an etcd that has outgrown its quota, and refuses even a transaction of gets.
+func (s *Store) readSingly(gets []clientv3.Op) (ranges []*pb.RangeResponse, err error) {
+	for _, get := range gets {
+		if len(ranges) > 0 {
+			clientv3.WithRev(ranges[0].Header.Revision)(&get)
+		}
+		err := s.try(func(ctx context.Context) error {
+			r, err := s.client.Do(ctx, get)
+			if err == nil {
+				ranges = append(ranges, (*pb.RangeResponse)(r.Get()))
+			}
+			return err
+		})
+		if err != nil {
+			return nil, explain(err)
+		}
 	}
 	return ranges, nil
 }

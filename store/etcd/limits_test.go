@@ -45,9 +45,12 @@ func TestWritesStopShortOfTheQuota(t *testing.T) {
 func TestAlarmIsExplainedAndOutlasted(t *testing.T) {
 	r := startRig(t, "--quota-backend-bytes", fmt.Sprint(4<<20))
 	n := r.fill("alarm disarm")
-	for _, m := range r.Members {
-		m.End(os.Kill)
-		must(t, m.Start("--quota-backend-bytes", fmt.Sprint(64<<20)))
+	for _, quota := range []int{1 << 20, 64 << 20} {
+		r.Members[0].End(os.Kill)
+		must(t, r.Members[0].Start("--quota-backend-bytes", fmt.Sprint(quota)))
+		if n.get("0") == "" {
+			t.Error("a document is gone")
+		}
 	}
 	testbed.Eventually(t, func() error { _, err := r.client.AlarmDisarm(t.Context(), &clientv3.AlarmMember{}); return err })
 	n.write(set("again", "{}"))
