@@ -1,8 +1,10 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -24,7 +26,7 @@ func (e *Engine) CatchUp(ctx context.Context) {
 }
 
 // Overtake raises each view's _rev to what any other node may have published, and publishes it again.
-// It is for a node that takes another's place on a broker.
+// It is for a node that takes another's place on a broker, which it must not do after an error.
 func (e *Engine) Overtake(ctx context.Context) error {
 	e.CatchUp(ctx)
 	var s *db.Snapshot
@@ -42,36 +44,40 @@ func (e *Engine) Overtake(ctx context.Context) error {
 		return err
 	}
 	var raising sync.WaitGroup // together, so that they share a commit
-	for _, v := range views {
+	failures := make([]error, len(views))
+	for i, v := range views {
 		others := readMark(s.Table(Table), v.id)
 		delete(others.Nodes, e.opts.Node)
-		raising.Go(func() { v.overtake(others.highest()) })
+		raising.Go(func() { failures[i] = v.overtake(others.highest()) })
 	}
 	raising.Wait()
-	return nil
+	return cmp.Or(failures...)
 }
 
-func (v *view) overtake(other mark) {
+func (v *view) overtake(other mark) error {
 	v.numbers.Lock()
 	defer v.numbers.Unlock()
-	own, head := v.mark(), v.head()
-	if other.Rev < own.Rev {
-		return
+	next, head := v.mark(), v.head()
+	if other.Rev < v.rev {
+		return nil
 	}
-	if v.rev = other.Rev; v.payload == "" {
-		v.digest = other.Digest
-	} else if v.result != "" && own.Digest != other.Digest {
-		v.rev++
+	if next.Rev = other.Rev; v.payload == "" {
+		v.digest, next.Digest = other.Digest, other.Digest
+	} else if v.result != "" && next.Digest != other.Digest {
+		next.Rev++
 	}
-	if v.rev == own.Rev {
-		return
+	if next.Rev == v.rev {
+		return nil
+	} else if !v.save(next, true) {
+		return fmt.Errorf("the next _rev of the view %s could not be stored", v.id)
 	}
-	if v.save(v.mark(), true); v.payload != "" {
+	if v.rev = next.Rev; v.payload != "" {
 		v.publish(v.head() + v.payload[len(head):])
 	}
 	v.engine.mu.Lock()
 	defer v.engine.mu.Unlock()
 	v.status.Rev = v.rev
+	return nil
 }
 
 func isCutOff(err error) bool {
