@@ -134,11 +134,10 @@ func (c *committer) room() error {
 	if c.tx.refusal != nil { // so the group has only Marks
 		return nil
 	}
-	err := c.store.Room(int64(len(c.packed)))
-	if err != nil && c.shared == nil {
+	if err := c.store.Room(int64(len(c.packed))); err != nil {
 		return reserveError{err}
 	}
-	return err
+	return nil
 }
 
 func (c *committer) announce(group []transaction) {

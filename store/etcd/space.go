@@ -29,9 +29,10 @@ var errAlarm = fmt.Errorf("%w: etcd has reached its quota and raised the NOSPACE
 
 // usage is how full etcd is.
 type usage struct {
-	used  atomic.Int64 // as last measured, and what this node has sent since
-	quota atomic.Int64 // 0 unless etcd tells
-	alarm atomic.Bool
+	measured atomic.Int64
+	used     atomic.Int64 // that, and what this node has sent since it last asked
+	quota    atomic.Int64 // 0 unless etcd tells
+	alarm    atomic.Bool
 }
 
 // Quota returns how many bytes etcd may hold.
@@ -54,12 +55,13 @@ func (s *Store) measure() {
 	_ = s.once(shortAttempt, func(ctx context.Context) error {
 		status, err := pb.NewMaintenanceClient(s.client.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
 		if err == nil {
-			s.usage.used.Store(status.DbSizeInUse)
+			s.usage.measured.Store(status.DbSizeInUse)
 			s.usage.quota.Store(max(status.DbSizeQuota, 0))
 			s.usage.alarm.Store(slices.ContainsFunc(status.Errors, func(e string) bool { return strings.Contains(e, "NOSPACE") }))
 		}
 		return err
 	})
+	s.usage.used.Store(s.usage.measured.Load()) // all that was ever sent would come to any quota
 }
 
 func (s *Store) housekeep() {
