@@ -64,7 +64,7 @@ func (c *serveCmd) openStorage(ctx context.Context, a *app) (_ storage, err erro
 	if err = c.chooseBroker(ctx, a); err == nil {
 		opts := c.Cluster.options(a, c.Node, int(c.MaxDocument))
 		if opts.Broker = "embedded"; c.Broker.URL != "" {
-			opts.Broker = "outside"
+			opts.Broker, opts.ClientID = "outside", c.ClientID
 		}
 		n.Store, err = etcd.Open(ctx, opts)
 	}

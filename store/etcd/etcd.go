@@ -44,6 +44,7 @@ type Options struct {
 	Name     string // of the database
 	Node     string // this node's name, which no other running one may have
 	Broker   string // the kind that this node serves, if any; all nodes must agree
+	ClientID string // on an outside broker, if one was chosen; the same holds
 	MaxValue int    // the largest value that Put and Append must take
 	Logger   *slog.Logger
 }

@@ -91,6 +91,7 @@ func TestOpenRefuses(t *testing.T) {
 	for cause, change := range map[string]func(*Options){
 		"its own --node":     func(o *Options) { o.Node = "first" },
 		"an embedded broker": func(o *Options) { o.Broker = "outside" },
+		"--client-id":        func(o *Options) { o.Broker, o.ClientID = first.Broker, "second" },
 		"a newer mqttdb":     func(o *Options) { o.Name = "newer" },
 		"with https://":      func(o *Options) { o.TLS.CA = "ca.pem" },
 		"all https://":       func(o *Options) { o.Endpoints = append(o.Endpoints, "https://"+r.Members[0].Addr) },

@@ -40,6 +40,8 @@ type Node struct {
 	Lag    uint64 `json:"lag"` // changes that it has yet to take in
 	Leader bool   `json:"leader"`
 	Broker string `json:"broker,omitempty"`
+	// ClientID names its session on an outside broker, unless that is the default.
+	ClientID string `json:"clientId,omitempty"`
 }
 
 // Status returns the state of the cluster, without asking etcd.
@@ -67,9 +69,14 @@ func (s *Store) join() error {
 			return err
 		}
 	}
-	nodes := s.Status().Nodes
-	if i := slices.IndexFunc(nodes, func(n Node) bool { return n.Broker != "" && n.Broker != s.opts.Broker }); i >= 0 && s.opts.Broker != "" {
-		return fmt.Errorf("the node %s serves an %s broker; give all nodes --listen, or all the same --url", nodes[i].Name, nodes[i].Broker)
+	for _, n := range s.Status().Nodes {
+		switch {
+		case n.Broker == "" || s.opts.Broker == "":
+		case n.Broker != s.opts.Broker:
+			return fmt.Errorf("the node %s serves an %s broker; give all nodes --listen, or all the same --url", n.Name, n.Broker)
+		case n.ClientID != s.opts.ClientID: // a standby's own session would collect the commands that the leader runs
+			return fmt.Errorf("the node %s has another --client-id; give all nodes the same one or none, as they take turns on one session", n.Name)
+		}
 	}
 	return nil
 }
@@ -146,7 +153,7 @@ func (s *Store) survey() (leaderless bool, err error) {
 
 // register notes the nodes, and stores this one's record unless it is among them as it is.
 func (s *Store) register(leader string, records *pb.RangeResponse) error {
-	self := Node{Name: s.opts.Node, Broker: s.opts.Broker, Leader: leader == s.opts.Node}
+	self := Node{Name: s.opts.Node, Broker: s.opts.Broker, ClientID: s.opts.ClientID, Leader: leader == s.opts.Node}
 	if progress := s.progress.Load(); progress != nil {
 		self.Rev, self.Lag = (*progress)()
 	}
