@@ -20,12 +20,12 @@ func TestHarmless(t *testing.T) {
 func TestReportShowsMembersOfAnyShape(t *testing.T) {
 	var out strings.Builder
 	p := NewPrinter(&out, true)
-	p.Report(`{"nodes":[{"id":"a\u001b"},{"id":"b","error":{"message":"two\nlines"}}],"rev":7,"log":{"start":1},"none":[]}`)
+	p.Report(`{"cluster":{"nodes":[{"id":"a\u001b"},{"id":"b","error":{"message":"two\nlines"}}]},"rev":7,"log":{"start":1},"none":[]}`)
 	const want = `rev        7
 log.start  1
 none       -
 
-nodes
+cluster.nodes
 id       error
 a\u001b  -
 b        two lines

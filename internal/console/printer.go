@@ -49,29 +49,36 @@ func (p *Printer) Report(object string) {
 		return
 	}
 	var rows [][]string
-	var tables [][2]gjson.Result
-	for name, value := range gjson.Parse(object).ForEach {
-		if value.IsArray() && value.Get("0").IsObject() {
-			tables = append(tables, [2]gjson.Result{name, value})
+	var tables []member
+	for _, m := range appendMembers(nil, "", gjson.Parse(object)) {
+		if m.value.IsArray() && m.value.Get("0").IsObject() {
+			tables = append(tables, m)
 		} else {
-			rows = appendMembers(rows, name.Str, value)
+			rows = append(rows, []string{m.name, cell(m.value)})
 		}
 	}
 	p.columns(rows)
 	for _, table := range tables {
-		p.Line("\n" + table[0].Str)
-		p.Table(table[1].Array())
+		p.Line("\n" + table.name)
+		p.Table(table.value.Array())
 	}
 }
 
-func appendMembers(rows [][]string, name string, value gjson.Result) [][]string {
-	if !value.IsObject() || value.Raw == "{}" {
-		return append(rows, []string{name, cell(value)})
+type member struct {
+	name  string
+	value gjson.Result
+}
+
+// appendMembers names those of inner objects by their path.
+func appendMembers(members []member, prefix string, object gjson.Result) []member {
+	for key, value := range object.ForEach {
+		if value.IsObject() && value.Raw != "{}" {
+			members = appendMembers(members, prefix+key.Str+".", value)
+		} else {
+			members = append(members, member{prefix + key.Str, value})
+		}
 	}
-	for key, member := range value.ForEach {
-		rows = appendMembers(rows, name+"."+key.Str, member)
-	}
-	return rows
+	return members
 }
 
 // Table prints objects, for people with a column for each member.
