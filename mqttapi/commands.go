@@ -73,9 +73,9 @@ func (a *API) getDocument(c *transport.Command, id string) {
 // request acknowledges even one that failed as unavailable. The reply tells its sender that nothing
 // has changed and to send it again, so a broker must not do so as well.
 func (a *API) request(c *transport.Command, path string) {
-	settled := func(error) {
+	settled := func(err error) {
 		a.replying.Store(true)
-		a.settle(c, nil)
+		a.outcomes = append(a.outcomes, transport.Outcome{Command: c, Returned: maySucceedLater(err)})
 	}
 	a.opts.Ops.Request(ops.Call{User: c.User, Path: path, Payload: c.Payload, Extra: c.Extra}, settled, func(r ops.Reply) {
 		a.publish(func(out []transport.Message) []transport.Message {
@@ -86,13 +86,17 @@ func (a *API) request(c *transport.Command, path string) {
 
 // settle ends a command, on the commit goroutine, and reports whether it succeeded.
 func (a *API) settle(c *transport.Command, err error) bool {
-	code := fault.CodeOf(err)
-	refused := code == fault.Unavailable || code == fault.InDoubt
+	refused := maySucceedLater(err)
 	a.outcomes = append(a.outcomes, transport.Outcome{Command: c, Refused: refused})
 	if err != nil && (!refused || !c.Again) {
-		a.report(c, code, err)
+		a.report(c, fault.CodeOf(err), err)
 	}
 	return err == nil
+}
+
+func maySucceedLater(err error) bool {
+	code := fault.CodeOf(err)
+	return code == fault.Unavailable || code == fault.InDoubt
 }
 
 // report is the one place where an error becomes a message.

@@ -1,6 +1,7 @@
 package mqttapi_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -471,4 +472,40 @@ func TestMessagesTooLargeForTheBrokerAreLeftOut(t *testing.T) {
 	s.awaitReady()
 	expectCount(t, s, 0)
 	s.expectAgreement("fits/")
+}
+
+// mute is a connection that carries nothing after the first refusal.
+type mute struct {
+	net.Conn
+	muted bool
+}
+
+func (m *mute) Write(p []byte) (int, error) {
+	if m.muted {
+		return len(p), nil
+	}
+	end := len(p)
+	if at := bytes.Index(p, []byte(`"unavailable"`)); at >= 0 {
+		end, m.muted = at+bytes.IndexByte(p[at:], '}')+1, true
+	}
+	_, err := m.Conn.Write(p[:end])
+	return len(p), err
+}
+
+func TestARefusedRequestIsNotDeliveredAgain(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, testbed.StartMosquitto(t))
+	link := s.behindLink()
+	s.dial = func() (net.Conn, error) {
+		conn, err := net.Dial("tcp", link.Addr)
+		return &mute{Conn: conn}, err
+	}
+	s.store(`{"n":0}`, "count")
+	c := s.start().connect("res/#")
+	s.disk.full.Store(true)
+	c.Publish("$db/req/me", `{"op":"set","id":"count","doc":{"n":1}}`)
+	c.Next("$db/res/me")
+	s.disk.full.Store(false)
+	link.Cut()
+	expectCount(t, s, 0)
 }

@@ -25,6 +25,7 @@ type command struct {
 	delivery mqttconn.Delivery
 	receipt  string    // its key, if it may have one
 	refused  chan bool // gets the outcome of a retry
+	returned bool      // as in its Outcome
 }
 
 // receive runs on paho's reader.
@@ -81,6 +82,7 @@ func (s *session) settle(outcomes []transport.Outcome) (done []*command) {
 			s.held.add(c)
 		}
 		if !outcome.Refused && c.delivery.Conn == s.conn {
+			c.returned = outcome.Returned
 			done = append(done, c)
 		}
 	}
@@ -114,7 +116,7 @@ func (h *held) count() int {
 // there was room again. Refusals are held before the next commit begins, so none slips through.
 func (h *held) veto() error {
 	if c, dropped := h.oldest(); c != nil || dropped {
-		return fault.New(fault.Unavailable, "writes are refused: an earlier command waits for room on the disk")
+		return fault.New(fault.Unavailable, "writes are refused: an earlier command that was refused has yet to run")
 	}
 	return nil
 }

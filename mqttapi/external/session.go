@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -143,17 +144,26 @@ func (s *session) forward(ctx context.Context) (behind bool, err error) {
 	}
 }
 
+// sendBatch acknowledges last if it may, so that a read whose answer is lost comes again.
 func (s *session) sendBatch(ctx context.Context, b batch) error {
+	if slices.ContainsFunc(b.done, func(c *command) bool { return c.returned }) {
+		s.acknowledge(b.done)
+		b.done = nil
+	}
 	for _, m := range b.messages {
 		if err := s.send(ctx, m); err != nil {
 			return err
 		}
 	}
-	for _, c := range b.done {
+	s.acknowledge(b.done)
+	return nil
+}
+
+func (s *session) acknowledge(commands []*command) {
+	for _, c := range commands {
 		c.delivery.Ack()
 	}
-	s.receipts.acknowledged(b.done)
-	return nil
+	s.receipts.acknowledged(commands)
 }
 
 func (s *session) send(ctx context.Context, m transport.Message) error {

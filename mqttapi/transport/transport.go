@@ -39,6 +39,9 @@ type Outcome struct {
 	// Refused says that the command was not carried out but may succeed later.
 	// It must not be acknowledged, so that it stays with its sender or the broker.
 	Refused bool
+	// Returned says that a reply tells the sender to send the command again. A broker must have
+	// the acknowledgement before that reply, or it could deliver the command again as well.
+	Returned bool
 }
 
 // Handler is the database's side of a transport.
