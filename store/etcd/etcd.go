@@ -21,6 +21,7 @@ import (
 
 const (
 	formatKey   = "format"
+	nudgeKey    = "nudge"   // empty; written to make etcd count its free space anew
 	valuePrefix = "values/" // the store's key: an envelope
 	partPrefix  = "parts/"  // that key, the envelope's stamp and a number: a piece of a large value
 	nodePrefix  = "nodes/"  // a node's name: its member record, under its lease

@@ -91,6 +91,10 @@ func (s *Store) compact(revision int64) (next int64, err error) {
 		if next = now.Header.Revision; revision > 0 {
 			_, err = s.client.Compact(ctx, revision)
 		}
+		// etcd counts pages as free only after later writes, and there are none while it seems full.
+		if s.usage.used.Load() > s.Quota()/2 {
+			_, _ = s.client.Put(ctx, s.prefix+nudgeKey, "") // or else the next time
+		}
 		return err
 	})
 	if errors.Is(err, rpctypes.ErrCompacted) {

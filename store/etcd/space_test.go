@@ -26,3 +26,18 @@ func TestWritesDoNotAddUpWhileEtcdTellsNoSize(t *testing.T) {
 	n.pause(false, false)
 	must(t, n.store.Room(1))
 }
+
+func TestRoomComesBackWithoutAnotherWrite(t *testing.T) {
+	r := startRig(t)
+	r.quota = 8 << 20
+	s := r.start("n", db.Options{}).store
+	must(t, s.Put("key", make([]byte, r.quota)))
+	until(t, "etcd is full", func() bool { s.measure(); return s.Room(0) != nil })
+	must(t, s.Delete("key", "key\x01"))
+	var revision int64
+	until(t, "there is room", func() bool {
+		revision, _ = s.compact(revision)
+		s.measure()
+		return s.Room(r.quota/4) == nil
+	})
+}

@@ -3,6 +3,7 @@ package etcd
 import (
 	"context"
 	"sync"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -109,7 +110,9 @@ func (s *Store) Reachable() (reachable bool, changed <-chan struct{}) {
 func (s *Store) Lead(ctx context.Context) (epoch int64, term context.Context, err error) {
 	for {
 		_, changed := s.Reachable()
+		var again <-chan time.Time
 		if epoch, term, _ = s.standing.current(); epoch != 0 {
+			again = time.After(beatEvery) // nothing announces the end of a refusal
 			if r, err := s.read(clientv3.OpGet(s.prefix + leaderKey)); err == nil {
 				if s.standing.check(epoch, r[0]); s.Epoch() == epoch {
 					return epoch, term, nil
@@ -118,6 +121,7 @@ func (s *Store) Lead(ctx context.Context) (epoch int64, term context.Context, er
 		}
 		select {
 		case <-changed:
+		case <-again:
 		case <-ctx.Done():
 			return 0, nil, ctx.Err()
 		}
