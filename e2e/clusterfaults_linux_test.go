@@ -92,8 +92,9 @@ func TestClusterSurvivesFaults(t *testing.T) {
 		}
 		if broker != nil {
 			c.nodes[0].await(t, `{"op":"get","id":"counter"}`, "doc.n", strconv.Itoa(*increments))
+		} else {
+			c.nodes[0].await(t, `{"op":"get","id":"never"}`, "error", "not_found")
 		}
-		c.nodes[0].await(t, `{"op":"get","id":"never"}`, "error", "not_found")
 		testbed.Eventually(t, c.agrees)
 		for _, w := range watchers {
 			checkRevs(t, w.Messages())

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/btree"
 
@@ -80,9 +81,11 @@ func Start(opts Options) (*API, error) {
 // keepConnected says 2 once the views are built, and 1 for as long as the node of a cluster has no quorum.
 func (a *API) keepConnected() {
 	changed, said := a.opts.Views.Ready(), transport.NotReady
+	var again <-chan time.Time
 	for first := true; ; first = false {
 		select {
 		case <-changed:
+		case <-again:
 		case <-a.ctx.Done():
 			return
 		}
@@ -92,8 +95,10 @@ func (a *API) keepConnected() {
 			a.opts.Views.CatchUp(a.ctx)
 		}
 		state := transport.NotReady
-		if ready {
+		if again = nil; ready {
 			state = transport.Ready
+		} else {
+			again = time.After(time.Second) // nothing announces the end of a refusal by etcd
 		}
 		if state != said && a.ctx.Err() == nil {
 			said = state
