@@ -64,7 +64,8 @@ func (p Place) reached() string { return p.document[p.start:p.end] }
 
 // child returns where a member's value or an element of the value at i starts, or 0.
 func child(normal string, i int, segment string) int {
-	if normal[i] == '{' {
+	switch normal[i] {
+	case '{':
 		key := append(AppendString(make([]byte, 0, 64), segment), ':')
 		for i++; normal[i] != '}'; {
 			colon, _ := stringEnd(normal, i)
@@ -73,7 +74,7 @@ func child(normal string, i int, segment string) int {
 			}
 			i = pastComma(normal, valueEnd(normal, colon+1))
 		}
-	} else if normal[i] == '[' {
+	case '[':
 		index, ok := arrayIndex(segment)
 		for i++; ok && normal[i] != ']'; i, index = pastComma(normal, valueEnd(normal, i)), index-1 {
 			if index == 0 {
