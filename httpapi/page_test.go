@@ -93,6 +93,12 @@ func editing(b *tab) {
 	b.stores("a", `{"n":`+long+`1}`)
 	b.sees(".state", "Up to date")
 
+	b.enter(control, `{"n":0}`)
+	b.put("a", `{"n":0}`) // the same edit is no conflict
+	b.await(text, "{\n  \"n\": 0\n}")
+	b.put("a", `{"n":`+long+`1}`)
+	b.await(text, "{\n  \"n\": "+long+"1\n}")
+
 	b.enter(control, `{"n":`+long+`1,"mine":1}`)
 	b.put("a", `{"n":`+long+`2}`)
 	b.sees(".notice ins", long+"2")

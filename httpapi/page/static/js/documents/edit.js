@@ -73,12 +73,14 @@ class EditTab {
   /** @param {Version} version */
   #receive(version) {
     const first = this.element.hidden;
-    const follows = !this.#edited || this.#editor.value === version.text;
+    // The edits may have been saved by the editor before this one, if the user changed tabs meanwhile.
+    const text = this.#editor.value;
+    const follows = !this.#edited || (!findMistake(text) && version.text !== null && compact(text) === compact(version.text));
     this.#theirs = follows || version.text === this.#base.text ? undefined : version;
     if (this.#theirs) patch(this.#changes, diff(this.#base.text, version.text));
     else this.#base = version;
     this.element.hidden = false;
-    this.#put(follows ? textOf(version) : this.#editor.value);
+    this.#put(follows ? textOf(version) : text);
     if (first && version.text === null) this.#editor.focus();
   }
 
