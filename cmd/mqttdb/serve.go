@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -88,11 +87,11 @@ func (c *serveCmd) serve(ctx context.Context, a *app, topics transport.Topics, d
 	}
 	greet(a, database, c.Node, broker, guard.users != nil)
 	web.start(a, database, service, vitals.ready)
-	go debug.FreeOSMemory() // what the start has left over, which an idle server would keep for minutes
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
 	background.Go(func() { database.Maintain(ctx) })
+	background.Go(func() { saveMemory(ctx, database) })
 	if c.node != nil && c.Broker.URL == "" {
 		background.Go(func() { recap(ctx, a, database, api) })
 	}
