@@ -38,6 +38,7 @@ type benchmark struct {
 	*server
 	*fleet
 	out     io.Writer
+	batch   int      // documents in each request, if more than one
 	defined []string // the views that exist
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -85,13 +86,32 @@ func (r requester) pages() error {
 	if err := r.latency("history", func(int) error { return r.ask(`{"op":"history","id":%q,"limit":100}`, anyID()) }); err != nil {
 		return err
 	}
-	return r.latency("changes", func(int) error {
-		return r.ask(`{"op":"changes","since":%d,"limit":100}`, r.random.IntN(len(r.devices)))
+	rev, err := r.rev()
+	if err != nil {
+		return err
+	}
+	return r.latency("changes", func(int) error { // the oldest may have left the log
+		return r.ask(`{"op":"changes","since":%d,"limit":100}`, rev-1-r.random.IntN(len(r.devices)))
 	})
+}
+
+func (r requester) rev() (int, error) {
+	c, err := dial(r.addr, "rev")
+	if err != nil {
+		return 0, err
+	}
+	defer c.close()
+	m, err := c.next(time.Now().Add(stallTime))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(string(m.payload))
 }
 
 // inBatches applies an operation to count documents beside the fleet's.
 func (r requester) inBatches(count int, op func(batch []byte, i int) []byte) error {
+	r.batch = batchSize
+	defer func() { r.batch = 0 }()
 	_, err := r.send((count+batchSize-1)/batchSize, time.Hour, func(n int) []byte {
 		batch := []byte(`{"op":"batch","ops":[`)
 		for i := n * batchSize; i < min(count, (n+1)*batchSize); i++ {

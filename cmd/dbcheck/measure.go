@@ -37,7 +37,7 @@ func (b *benchmark) rate(name string, c *client, count int, period time.Duration
 
 // pipeline keeps a window of requests in flight and counts one live message as each one's answer.
 func (b *benchmark) pipeline(c *client, count int, period time.Duration, next request) (int, error) {
-	window := min(maxRequests, max(2, maxBytes/max(1, b.size)))
+	window := min(maxRequests, max(2, maxBytes/max(1, b.size*max(1, b.batch))))
 	sent, answered := 0, 0
 	for stop := time.Now().Add(period); ; {
 		now := time.Now()
