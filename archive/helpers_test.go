@@ -18,6 +18,7 @@ import (
 
 	"mqttdb/archive/sink"
 	"mqttdb/db"
+	"mqttdb/internal/child"
 	"mqttdb/internal/testbed"
 	"mqttdb/store"
 )
@@ -97,24 +98,6 @@ func (r *recorder) all() []sink.Record {
 	return slices.Clone(r.records)
 }
 
-// logBuffer collects a log.
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBuffer) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 // rig is one archiver, named "a", that can be stopped and started.
 type rig struct {
 	Archiver
@@ -122,12 +105,12 @@ type rig struct {
 	stateDir string
 	opts     Options
 	got      *recorder
-	log      *logBuffer
+	log      *child.Output
 	group    *Group
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{t: t, stateDir: t.TempDir(), got: &recorder{}, log: &logBuffer{}}
+	r := &rig{t: t, stateDir: t.TempDir(), got: &recorder{}, log: &child.Output{}}
 	r.Archiver = NewArchiver("a", r.got)
 	r.Flush, r.opts.Logger = 0, slog.New(slog.NewTextHandler(r.log, nil))
 	return r
