@@ -22,10 +22,11 @@ const (
 // command is one that the broker waits to have acknowledged.
 type command struct {
 	transport.Command
-	delivery mqttconn.Delivery
-	receipt  string    // its key, if it may have one
-	refused  chan bool // gets the outcome of a retry
-	returned bool      // as in its Outcome
+	delivery  mqttconn.Delivery
+	receipt   string    // its key, if it may have one
+	refused   chan bool // gets the outcome of a retry
+	returned  bool      // as in its Outcome
+	withdrawn bool      // a copy of it is held
 }
 
 // receive runs on paho's reader.
@@ -35,8 +36,8 @@ func (s *session) receive(d mqttconn.Delivery) {
 		l.add(d)
 	}
 	// A retained command is a stale copy: it ran when it was published.
-	if !isCommand || d.Retained() {
-		s.skip(&command{delivery: d})
+	runs := isCommand && !d.Retained()
+	if !runs && d.Qos() == 0 {
 		return
 	}
 	s.handling.Lock()
@@ -49,44 +50,50 @@ func (s *session) receive(d mqttconn.Delivery) {
 		return
 	}
 	c := &command{Command: transport.Command{Topic: d.Topic(), Payload: d.Payload()}, delivery: d}
+	if runs && !s.receipts.issue(c) {
+		c.Extra[0].Veto = s.veto
+	} else {
+		c.Command = transport.Command{} // it does nothing, but is acknowledged in its turn
+	}
 	c.Sender = c
-	if s.receipts.issue(c) {
-		s.skip(c)
-		return
-	}
-	if s.held.count() >= maxPassed {
-		s.held.add(c)
-		return
-	}
-	c.Extra[0].Veto = s.veto
 	s.handler.Handle(&c.Command)
-}
-
-// skip acknowledges a message without running it.
-func (s *session) skip(c *command) {
-	if c.delivery.Qos() > 0 {
-		s.outbox.put(nil, []*command{c})
-	}
 }
 
 // settle holds the refused commands of this connection, and returns those to acknowledge.
 func (s *session) settle(outcomes []transport.Outcome) (done []*command) {
 	for _, outcome := range outcomes {
 		c, tracked := outcome.Command.Sender.(*command)
-		switch {
-		case !tracked:
+		if !tracked {
 			continue
-		case c.Again:
-			c.refused <- outcome.Refused
-		case outcome.Refused && c.delivery.Conn == s.conn:
-			s.held.add(c)
 		}
-		if !outcome.Refused && c.delivery.Conn == s.conn {
-			c.returned = outcome.Returned
+		switch c.returned = outcome.Returned; {
+		case c.delivery.Conn != s.conn:
+		case !outcome.Refused && (c.Again || s.held.mayBePassed()):
 			done = append(done, c)
+		case !c.Again: // it was refused, or the veto has let it change nothing
+			s.held.add(c.withdraw())
+		}
+		if c.Again {
+			c.refused <- outcome.Refused
 		}
 	}
 	return done
+}
+
+// withdraw takes back any reply to c, and returns the copy that is to run in its place.
+func (c *command) withdraw() *command {
+	again := *c
+	again.Sender, c.withdrawn = &again, true
+	return &again
+}
+
+// isWithdrawn reports whether m replies to a command that will run again.
+func isWithdrawn(m transport.Message) bool {
+	if m.To == nil {
+		return false
+	}
+	c, tracked := m.To.Sender.(*command)
+	return tracked && c.withdrawn
 }
 
 // held is the commands that were refused, oldest first. A broker delivers them again only on
@@ -106,10 +113,11 @@ func (h *held) add(c *command) {
 	}
 }
 
-func (h *held) count() int {
+// mayBePassed reports whether a later command may be acknowledged.
+func (h *held) mayBePassed() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.commands)
+	return len(h.commands) < maxPassed && !h.dropped
 }
 
 // veto refuses a write that would overtake a held one, because it is smaller or has come just as
@@ -149,7 +157,9 @@ func (s *session) retry() bool {
 			}
 			return !dropped
 		}
-		c.Again, c.refused, c.Extra[0].Veto = true, make(chan bool, 1), nil
+		if c.Again, c.refused = true, make(chan bool, 1); c.Extra != nil {
+			c.Extra[0].Veto = nil
+		}
 		s.handler.Handle(&c.Command)
 		if <-c.refused {
 			return true

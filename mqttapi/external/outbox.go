@@ -69,15 +69,14 @@ func (o *outbox) add(ctx context.Context, messages []transport.Message, done []*
 	if o.size() > fullBytes {
 		o.setOpen(false)
 	}
-	o.put(messages, done)
-}
-
-func (o *outbox) put(messages []transport.Message, done []*command) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.batch.done = append(o.batch.done, done...)
 	if o.open {
 		for _, m := range messages {
+			if isWithdrawn(m) {
+				continue
+			}
 			m.To = nil // the broker decides who hears a reply
 			o.batch.messages = append(o.batch.messages, m)
 			o.bytes += len(m.Topic) + len(m.Payload) + messageOverhead
