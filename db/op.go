@@ -41,8 +41,9 @@ type Op struct {
 	// Veto, if set, is asked on the commit goroutine, and its error is that of the operation.
 	Veto func() error
 	// TTL, if not zero, makes the record expire that much later. Otherwise Set clears
-	// the expiry, and other writes leave it.
-	TTL time.Duration
+	// the expiry unless KeepTTL is set, and other writes leave it.
+	TTL     time.Duration
+	KeepTTL bool
 }
 
 // Edit is an Op whose payload has been checked.

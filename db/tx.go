@@ -118,7 +118,7 @@ func (tx *Tx) expiry(op *Op, old *Record) int64 {
 	switch {
 	case op.TTL != 0:
 		return tx.now.Add(op.TTL).UnixMilli()
-	case op.Kind == Set || old == nil:
+	case op.Kind == Set && !op.KeepTTL || old == nil:
 		return 0
 	}
 	return old.Expires

@@ -27,6 +27,7 @@ func TestPage(t *testing.T) {
 		{"first steps", firstSteps, setup{withTextAreas, withParts}},
 		{"editing in text areas", editing, setup{withTextAreas}},
 		{"editing in CodeMirror", editing, setup{withCodeMirror}},
+		{"expiry", expiry, setup{withTextAreas}},
 		{"history", history, nil},
 		{"tree", tree, nil},
 		{"views in text areas", writingAView, setup{withTextAreas}},
@@ -115,6 +116,27 @@ func editing(b *tab) {
 	b.stores("a", `{"n":"theirs"}`)
 	b.click("Overwrite with mine")
 	b.stores("a", `{"n":"mine"}`)
+}
+
+func expiry(b *tab) {
+	expires := func() int64 { return b.opts.DB.Snapshot().Docs().Get("a").Expires }
+	control, text, _ := b.editor("Document")
+	b.want(`POST /api/req {"op":"set","id":"a","doc":{},"ttl":3600}`, 200, "")
+	b.visit("/#/docs/a")
+	b.await(text, "{}")
+	// A heartbeat is no change, so the page does not hear of it.
+	b.want(`POST /api/req {"op":"set","id":"a","doc":{},"ttl":7200}`, 200, "")
+	want := expires()
+	b.enter(control, `{"n":1}`)
+	b.click("Save")
+	b.stores("a", `{"n":1}`)
+	if got := expires(); got != want {
+		b.t.Fatalf("it expires at %d, want %d", got, want)
+	}
+	b.sees(".facts", "Expires")
+	b.await("Date.parse("+first(".facts time")+".dateTime) === "+fmt.Sprint(want), "true")
+	b.put("a", `{"n":2}`)
+	b.await(texts(".facts time"), "")
 }
 
 func history(b *tab) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"mqttdb/access"
 	"mqttdb/db"
@@ -195,4 +196,21 @@ func TestRepeatedBatchReadsItsCommitOnce(t *testing.T) {
 	if scans := s.disk.scans.Load() - before; scans > 2 {
 		t.Errorf("the log was read %d times", scans)
 	}
+}
+
+func TestASetCanKeepTheExpiry(t *testing.T) {
+	s := start(t, db.Options{})
+	const get, keep = `{"op":"get","id":"a"}`, `{"op":"set","id":"a","doc":{"n":1},"ttl":"keep"}`
+	s.ok(keep)
+	s.want(get, "[expires]", "[]")
+	s.ok(`{"op":"set","id":"a","doc":{},"ttl":3600}`)
+	expires := s.ok(get).Get("expires")
+	if left := time.Until(expires.Time()); left > time.Hour || left < time.Hour/2 {
+		t.Fatalf("it expires at %s", expires.Raw)
+	}
+	s.ok(keep)
+	s.restart()
+	s.want(get, "[doc.n,expires]", "[1,"+expires.Raw+"]")
+	s.ok(`{"op":"set","id":"a","doc":{}}`)
+	s.want(get, "[expires]", "[]")
 }

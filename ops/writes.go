@@ -41,7 +41,12 @@ func (r *request) take(op db.Op) {
 }
 
 func (r *request) answerSingle(result db.Result) (*body, error) {
-	return r.document(newBody(result.Rev), result.Records[0]), nil
+	doc := result.Records[0]
+	b := r.document(newBody(result.Rev), doc)
+	if r.op == "get" && doc.Expires != 0 {
+		b.string("expires", time.UnixMilli(doc.Expires).UTC().Format(time.RFC3339Nano))
+	}
+	return b, nil
 }
 
 // document adds the outcome of an operation, unless the user may only write it.
@@ -146,25 +151,27 @@ func (f *fields) operation(kind db.Kind) db.Op {
 	}
 	switch kind {
 	case db.Set, db.Extend:
-		op.Normal, op.TTL = f.value("doc", required), f.ttl()
+		op.Normal = f.value("doc", required)
+		op.TTL, op.KeepTTL = f.ttl()
 	case db.Prop:
 		// They are spelt as on the classic topic, which ignores other members.
 		f.raw("method")
 		f.raw("prop")
 		f.raw("val")
-		op.Normal, op.TTL = f.object, f.ttl()
+		op.Normal = f.object
+		op.TTL, op.KeepTTL = f.ttl()
 	}
 	return op
 }
 
-func (f *fields) ttl() time.Duration {
+func (f *fields) ttl() (ttl time.Duration, keep bool) {
 	value := f.value("ttl", optional)
-	if value == "" {
-		return 0
+	if value == "" || value == `"keep"` {
+		return 0, value != ""
 	}
 	seconds, err := strconv.ParseFloat(value, 64)
 	if err != nil || seconds <= 0 || seconds > maxTTL.Seconds() {
-		f.fail(badRequest(`"ttl" must be a number of seconds above 0 and up to 100 years, not %.80s`, value))
+		f.fail(badRequest(`"ttl" must be a number of seconds above 0 and up to 100 years, or "keep", not %.80s`, value))
 	}
-	return max(time.Duration(seconds*float64(time.Second)), time.Millisecond)
+	return max(time.Duration(seconds*float64(time.Second)), time.Millisecond), false
 }

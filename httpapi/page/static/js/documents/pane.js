@@ -1,6 +1,6 @@
 import { ask, session } from "../api.js";
 import { fill, h, patch } from "../lib/dom.js";
-import { bytes } from "../lib/format.js";
+import { bytes, moment } from "../lib/format.js";
 import { compact } from "../lib/json.js";
 import { backLink, badge, button, dialog, messageOf, notice, toast } from "../lib/parts.js";
 import { link } from "../links.js";
@@ -16,11 +16,12 @@ export function documentPane(id, tab, signal) {
   const remove = button("Delete", () => deleteDocument(id), "danger");
   remove.hidden = true;
 
-  stored.versions.follow(({ text, revision }) => {
+  stored.versions.follow(({ text, revision, expires }) => {
     remove.hidden = text === null;
     const topic = h("code", { title: "Its topic" }, `${session.database}/doc/${id}`);
+    const expiry = expires ? h("time", { datetime: expires }, `Expires ${moment(Date.parse(expires))}`) : null;
     if (text === null) patch(facts, badge("plain", "Not stored"), topic);
-    else patch(facts, h("span", {}, `Revision ${revision}`), h("span", {}, bytes(new Blob([compact(text)]).size)), topic);
+    else patch(facts, h("span", {}, `Revision ${revision}`), h("span", {}, bytes(new Blob([compact(text)]).size)), expiry, topic);
   });
   stored.failures.follow((error) => fill(problem, error ? notice("bad", messageOf(error)) : null));
 

@@ -8,7 +8,10 @@ import { ids } from "../live.js";
  * @property {string | null} text as it is edited, or null if the document does not exist
  * @property {number} rev of the database when it was read
  * @property {number} [revision] its _rev
+ * @property {string} [expires] a time
  */
+
+const [soonest, latest] = [2000, 60_000]; // ms
 
 /** One document as the server has it. Its requests take turns, so an older state never follows a newer one. */
 export class Stored {
@@ -25,6 +28,13 @@ export class Stored {
     const refresh = coalesce(() => this.#inTurn(() => this.#read()));
     const known = ids.latest;
     ids.follow((update) => update !== known && (update.more || update.touched.has(id)) && refresh(), signal);
+    // A heartbeat moves the expiry without a change, so ask again when the time has come.
+    let timer = 0;
+    signal.addEventListener("abort", () => clearTimeout(timer));
+    this.versions.follow(({ expires }) => {
+      clearTimeout(timer);
+      if (expires) timer = setTimeout(refresh, Math.min(Math.max(Date.parse(expires) - Date.now(), soonest), latest));
+    }, signal);
     refresh();
   }
 
@@ -46,7 +56,7 @@ export class Stored {
   }
 
   /**
-   * Replaces a version, and fails with a conflict if that is no longer the stored one.
+   * Replaces a version but not its expiry, and fails with a conflict if that is no longer the stored one.
    * @param {Version} base
    * @param {string} text valid JSON
    * @param {(version: Version) => void} [onStored] is called before the followers of versions
@@ -55,7 +65,8 @@ export class Stored {
     const condition = base.text === null ? { ifRev: -1 } : { ifUnchangedSince: base.rev };
     return this.#inTurn(async () => {
       try {
-        const version = versionOf(await ask({ op: "set", id: this.id, ...condition }, { doc: text }));
+        const reply = await ask({ op: "set", id: this.id, ttl: "keep", ...condition }, { doc: text });
+        const version = { ...versionOf(reply), expires: base.expires };
         onStored?.(version);
         this.versions.publish(version);
       } catch (error) {
@@ -67,4 +78,9 @@ export class Stored {
 }
 
 /** @type {(reply: { value: any, text: string }) => Version} */
-const versionOf = ({ value, text }) => ({ text: editable(member(text, "doc")), rev: value.rev, revision: value.doc._rev });
+const versionOf = ({ value, text }) => ({
+  text: editable(member(text, "doc")),
+  rev: value.rev,
+  revision: value.doc._rev,
+  expires: value.expires,
+});
