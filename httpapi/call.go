@@ -31,7 +31,8 @@ type call struct {
 	user  *access.User
 	id    string // from the path
 	query url.Values
-	room  int64 // taken from Server.bodies
+
+	arrived, promised int64 // taken from Server.bodies
 }
 
 var statuses = map[fault.Code]int{

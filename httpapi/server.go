@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
-	"golang.org/x/sync/semaphore"
 
 	"mqttdb/access"
 	"mqttdb/db"
@@ -60,7 +59,7 @@ type Server struct {
 	exposed  bool // beyond loopback
 	tokenKey []byte
 	tail     tail
-	bodies   *semaphore.Weighted
+	bodies   bodies
 
 	connections, streams atomic.Int64
 
@@ -72,7 +71,7 @@ type Server struct {
 // Start serves on listener until Close.
 func Start(listener net.Listener, opts Options) *Server {
 	address := *listener.Addr().(*net.TCPAddr)
-	s := &Server{opts: opts, exposed: !address.IP.IsLoopback(), tokenKey: []byte(rand.Text()), bodies: semaphore.NewWeighted(bodyRoom)}
+	s := &Server{opts: opts, exposed: !address.IP.IsLoopback(), tokenKey: []byte(rand.Text()), bodies: newBodies()}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler: s, MaxHeaderBytes: maxHeader, ConnState: s.count,
