@@ -42,7 +42,7 @@ func (c *committer) run() {
 			c.keepUp()
 		}
 		waiting, closed = c.queue.take(waiting)
-		waiting = c.expiries.appendDue(waiting, c.epoch() != 0)
+		waiting = c.expiries.appendDue(waiting, c.epoch() != 0, c.upkeep.busy.Load())
 		for rest := waiting; len(rest) > 0; {
 			rest = rest[commit(rest):]
 			if cap(c.tx.entries) > 4*groupBytes {

@@ -12,6 +12,8 @@ const (
 	expireAtOnce = 500
 	// expiryPause is the wait after refused deletions, and the longest sleep, since the clock may be set.
 	expiryPause = time.Second
+	// expiryYield is the longest that a mass expiry waits between two groups for the last to be published.
+	expiryYield = 50 * time.Millisecond
 )
 
 type expiry struct {
@@ -24,7 +26,13 @@ type expiries struct {
 	index       *btree.BTreeG[expiry]
 	timer       *time.Timer
 	pausedUntil time.Time
+	yieldsUntil time.Time
+	added       int // since the last full group
 }
+
+// PaceExpiry makes a mass expiry wait a little between its groups while busy reports that changes
+// are still being published. Otherwise a write would be published behind all of its deletions.
+func (d *DB) PaceExpiry(busy func() bool) { d.upkeep.busy.Store(&busy) }
 
 func (e *expiries) reset(s *Snapshot) {
 	e.index = btree.NewBTreeGOptions(func(a, b expiry) bool {
@@ -48,6 +56,7 @@ func (e *expiries) follow(steps []step) {
 		}
 		if s.after != nil && s.after.Expires != 0 {
 			e.index.Set(expiry{s.after.Expires, s.table, s.after.ID})
+			e.added++
 		}
 	}
 }
@@ -64,13 +73,15 @@ func (e *expiries) alarm() <-chan time.Time {
 
 // appendDue adds a transaction that deletes records whose time has come, if there are any.
 // In a cluster that is the leader's job, so one clock decides.
-func (e *expiries) appendDue(waiting []transaction, leading bool) []transaction {
+func (e *expiries) appendDue(waiting []transaction, leading bool, busy *func() bool) []transaction {
 	if e.index.Len() == 0 {
 		return waiting
 	}
 	now := time.Now()
 	if !leading {
 		e.pausedUntil = now.Add(expiryPause)
+	} else if now.Before(e.yieldsUntil) && !now.Before(e.pausedUntil) && e.added < expireAtOnce && (*busy)() {
+		e.pausedUntil = now.Add(time.Millisecond) // but it keeps up with writers that add to it
 	}
 	var due []expiry
 	e.index.Scan(func(x expiry) bool {
@@ -82,6 +93,9 @@ func (e *expiries) appendDue(waiting []transaction, leading bool) []transaction 
 	})
 	if len(due) == 0 {
 		return waiting
+	}
+	if len(due) == expireAtOnce && busy != nil {
+		e.yieldsUntil, e.added = now.Add(expiryYield), 0
 	}
 	return append(waiting, transaction{
 		work: func(tx *Tx) error {

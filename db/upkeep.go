@@ -31,6 +31,7 @@ type upkeep struct {
 	unheard atomic.Pointer[uint64]
 	// unsure is set while the store may hold another head, whose checkpoint must then stay as it is.
 	unsure atomic.Bool
+	busy   atomic.Pointer[func() bool] // as given to PaceExpiry
 
 	mu       sync.Mutex
 	head     head

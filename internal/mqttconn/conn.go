@@ -82,7 +82,7 @@ func (b *Broker) Connect(ctx context.Context, receive func(Delivery)) (*Conn, er
 			if err != nil {
 				return nil, err
 			}
-			s := newSocket(c.ctx, conn, b.opts.KeepAlive, c.busy)
+			s := newSocket(c.ctx, conn, b.opts.KeepAlive, c.Busy)
 			if earlier := latest.Swap(s); earlier != nil {
 				earlier.fail(errClosed)
 			}

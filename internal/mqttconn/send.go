@@ -106,8 +106,8 @@ func (c *Conn) makeRoom(ctx context.Context) error {
 	return nil
 }
 
-// busy reports whether the broker is working through a burst of ours.
-func (c *Conn) busy() bool {
+// Busy reports whether the broker is working through a burst of ours.
+func (c *Conn) Busy() bool {
 	token := c.lagging.Load()
 	return token != nil && !finished(*token)
 }

@@ -82,6 +82,7 @@ func New(opts Options) (*Client, error) {
 		return nil, err
 	}
 	c.db.KeepDeletions(0) // until the broker has had them
+	c.db.PaceExpiry(c.busy)
 	c.ready, c.setReady = context.WithCancel(context.Background())
 	c.intake, c.endInput = context.WithCancel(context.Background())
 	return c, nil
@@ -102,6 +103,12 @@ func (c *Client) Ready() bool {
 	default:
 		return s.agreed.Load()
 	}
+}
+
+// busy reports whether the broker has yet to take a burst of messages.
+func (c *Client) busy() bool {
+	s := c.session.Load()
+	return s != nil && s.conn.Err() == nil && (s.outbox.size() > 0 || s.conn.Busy())
 }
 
 func (c *Client) status(payload string) mqttconn.Message {
