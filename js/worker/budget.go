@@ -24,6 +24,14 @@ func (b *Budget) Start() (left time.Duration) { return b.limit - b.advance(1) }
 // Stop ends a Start.
 func (b *Budget) Stop() { b.advance(-1) }
 
+// refund gives back the time of a script that has to start over through no fault of its own.
+func (b *Budget) refund(lost time.Duration) {
+	b.advance(0)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent = max(b.spent-lost, 0)
+}
+
 func (b *Budget) advance(scripts int) (spent time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

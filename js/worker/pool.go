@@ -34,9 +34,13 @@ type Source struct {
 // A job starts in the quick lane. Past its patience it moves to the slow lane, and the next job gets
 // another process. If the slow lane is full, it is killed and starts over when there is room there.
 // So no script can hold up a short job, and the number of processes is bounded all the same.
+//
+// Memory goes the same way. Jobs share a room of half of what one may have. The one that has to leave
+// it moves to the large lane, which takes one job, or is killed and starts over when that is free.
 type Pool struct {
-	memory      int64
-	quick, slow lane
+	memory             int64
+	quick, slow, large lane
+	room               room
 
 	mu   sync.Mutex
 	idle []*process
@@ -45,9 +49,32 @@ type Pool struct {
 // lane holds a token for each job in it.
 type lane chan struct{}
 
+// try enters the lane if it has room.
+func (l lane) try() (entered bool) {
+	select {
+	case l <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// await enters the lane, unless ctx ends first.
+func (l lane) await(ctx context.Context) (entered bool) {
+	select {
+	case l <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // NewPool returns a pool that runs so many short jobs at once, each within memory bytes.
 func NewPool(workers int, memory int64) *Pool {
-	return &Pool{memory: memory, quick: make(lane, workers), slow: make(lane, workers+spareSlowJobs)}
+	return &Pool{
+		memory: memory, room: room{size: memory / 2, tenants: map[*tenant]struct{}{}},
+		quick: make(lane, workers), slow: make(lane, workers+spareSlowJobs), large: make(lane, 1),
+	}
 }
 
 // Close ends the workers. No job may be under way or follow.
@@ -61,35 +88,58 @@ func (p *Pool) Close() {
 	p.idle = nil
 }
 
-var errEvicted = errors.New("no room in the slow lane")
+var (
+	errEvicted = errors.New("no room in the slow lane")
+	errCramped = errors.New("no room in the large lane")
+	errTimeOut = errors.New("the script does not stop")
+)
+
+// seat is what a job holds of the pool.
+type seat struct {
+	lane  lane // quick or slow, during an attempt
+	large bool // it is in that lane too, until it ends
+	fresh bool // it takes no idle worker
+}
 
 // Do runs job. Whatever happens to the script or its worker is in the Outcome; the error is that of ctx.
 func (p *Pool) Do(ctx context.Context, job Job, budget *Budget, source Source) (Outcome, error) {
-	for in, fresh := p.quick, false; ; {
-		out, err := p.attempt(ctx, in, fresh, job, budget, source)
+	s := &seat{lane: p.quick}
+	defer func() {
+		if s.large {
+			<-p.large
+		}
+	}()
+	for {
+		out, err := p.attempt(ctx, s, job, budget, source)
 		switch {
 		case errors.Is(err, errEvicted):
-			in = p.slow
-		case out.Error != nil && out.Error.Kind == sandbox.Crash && !fresh:
-			fresh = true // it may have been killed from outside, even before this job
+			s.lane = p.slow
+		case errors.Is(err, errCramped):
+			if s.large = p.large.await(ctx); !s.large {
+				return out, ctx.Err()
+			}
+		case out.Error != nil && out.Error.Kind == sandbox.Crash && !s.fresh:
+			s.fresh = true // it may have been killed from outside, even before this job
 		default:
 			return out, err
 		}
 	}
 }
 
-func (p *Pool) attempt(ctx context.Context, in lane, fresh bool, job Job, budget *Budget, source Source) (out Outcome, err error) {
-	select {
-	case in <- struct{}{}:
-		defer func() { <-in }()
-	case <-ctx.Done():
+func (p *Pool) attempt(ctx context.Context, s *seat, job Job, budget *Budget, source Source) (out Outcome, err error) {
+	if !s.lane.await(ctx) {
 		return out, ctx.Err()
 	}
-	w, err := p.take(ctx, fresh)
+	defer func() { <-s.lane }()
+	w, err := p.take(ctx, s.fresh)
 	if err != nil {
 		return Outcome{Error: &sandbox.Error{Kind: sandbox.Crash, Message: "no worker process could be started: " + err.Error()}}, ctx.Err()
 	}
-	left := budget.Start()
+	t := &tenant{notice: make(chan struct{})}
+	if !s.large {
+		p.room.enter(t)
+	}
+	started, left := time.Now(), budget.Start()
 	defer budget.Stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, left+grace, errTimeOut)
 	defer cancel()
@@ -97,17 +147,23 @@ func (p *Pool) attempt(ctx context.Context, in lane, fresh bool, job Job, budget
 	talked := make(chan struct{})
 	go func() {
 		defer close(talked)
-		out, broken = w.talk(job, left, source)
+		out, broken = w.talk(job, left, source, func(bytes int64) { p.room.weigh(t, bytes) })
 	}()
-	if err = p.await(ctx, &in, talked); err != nil {
+	if err = p.await(ctx, s, t.notice, talked); err != nil {
 		w.kill()
 		<-talked
 	}
-	if err == nil && broken == nil {
-		p.put(w)
-	} else {
+	if errors.Is(err, errCramped) {
+		budget.refund(time.Since(started))
+	}
+	switch inTheWay := p.room.leave(t); {
+	case err != nil || broken != nil:
 		w.end()
 		out, err = w.explain(err, job)
+	case inTheWay:
+		w.end()
+	default:
+		p.put(w)
 	}
 	if out.Error != nil && out.Error.Kind == sandbox.TimeOut {
 		out.Error.Message = budget.Exceeded()
@@ -115,12 +171,10 @@ func (p *Pool) attempt(ctx context.Context, in lane, fresh bool, job Job, budget
 	return out, err
 }
 
-var errTimeOut = errors.New("the script does not stop")
-
-// await waits for the end of a job, and moves it to the slow lane when its time has come.
-func (p *Pool) await(ctx context.Context, in *lane, talked <-chan struct{}) error {
+// await waits for the end of a job, and moves it to the slow or the large lane when its time has come.
+func (p *Pool) await(ctx context.Context, s *seat, notice, talked <-chan struct{}) error {
 	var overdue <-chan time.Time
-	if *in == p.quick {
+	if s.lane == p.quick {
 		overdue = time.After(patience)
 	}
 	for {
@@ -129,14 +183,16 @@ func (p *Pool) await(ctx context.Context, in *lane, talked <-chan struct{}) erro
 			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-notice:
+			if s.large, notice = p.large.try(), nil; !s.large {
+				return errCramped
+			}
 		case <-overdue:
-		}
-		select {
-		case p.slow <- struct{}{}:
+			if !p.slow.try() {
+				return errEvicted
+			}
 			<-p.quick
-			*in = p.slow
-		default:
-			return errEvicted
+			s.lane = p.slow
 		}
 	}
 }

@@ -95,8 +95,8 @@ func (p *process) death() *sandbox.Error {
 	return &sandbox.Error{Kind: sandbox.Crash, Message: "the worker process has crashed: " + p.cause()}
 }
 
-// talk gives the worker a job and answers it until that is done.
-func (p *process) talk(job Job, limit time.Duration, source Source) (Outcome, error) {
+// talk gives the worker a job and answers it until that is done. It tells weigh what memory the worker holds.
+func (p *process) talk(job Job, limit time.Duration, source Source, weigh func(bytes int64)) (Outcome, error) {
 	docs := pager{rest: job.Docs}
 	var all *pager
 	job.Docs, p.stuck = nil, ""
@@ -130,6 +130,8 @@ func (p *process) talk(job Job, limit time.Duration, source Source) (Outcome, er
 			source.Log(r.Text)
 		case stuckAt:
 			p.stuck = r.Text
+		case holds:
+			weigh(r.Bytes)
 		}
 	}
 }

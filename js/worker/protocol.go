@@ -60,6 +60,7 @@ type order struct {
 type report struct {
 	Kind    reportKind
 	Text    string
+	Bytes   int64
 	Outcome *Outcome
 }
 
@@ -73,6 +74,7 @@ const (
 	nextAll             // answer with the next page of all documents
 	logged              // Text went to console.log
 	stuckAt             // the map of the document Text takes long; none if that is over
+	holds               // the worker has Bytes of memory
 )
 
 // argument is the first argument of a worker's command line. The others are its memory and time zone.

@@ -98,7 +98,7 @@ func (w *worker) serve() {
 	}
 }
 
-// watch checks the memory while a job runs. It also tells the server of a document that takes
+// watch checks and reports the memory while a job runs. It also tells the server of a document that takes
 // long, for a worker that is killed or runs out of memory has no last word.
 func (w *worker) watch() (stop func()) {
 	stopped := make(chan struct{})
@@ -106,6 +106,7 @@ func (w *worker) watch() (stop func()) {
 		ticks := time.NewTicker(10 * time.Millisecond)
 		defer ticks.Stop()
 		var before, told *string
+		var reported int64
 		for {
 			select {
 			case <-stopped:
@@ -122,16 +123,24 @@ func (w *worker) watch() (stop func()) {
 			default:
 				before = now
 			}
-			if memoryInUse() > uint64(w.memory) {
+			used, held := measureMemory()
+			if used > w.memory {
 				die(outOfMemory)
+			}
+			if held>>20 != reported>>20 {
+				w.send(report{Kind: holds, Bytes: held})
+				reported = held
 			}
 		}
 	}()
 	return func() { stopped <- struct{}{} }
 }
 
-func memoryInUse() uint64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+// measureMemory returns the bytes in use, and those with what is free but not yet given back to the system.
+func measureMemory() (used, held int64) {
+	const heap = "/memory/classes/heap/"
+	samples := []metrics.Sample{{Name: heap + "objects:bytes"}, {Name: heap + "stacks:bytes"}, {Name: heap + "unused:bytes"}, {Name: heap + "free:bytes"}}
 	metrics.Read(samples)
-	return samples[0].Value.Uint64() + samples[1].Value.Uint64()
+	used = int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	return used, used + int64(samples[2].Value.Uint64()+samples[3].Value.Uint64())
 }

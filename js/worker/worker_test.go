@@ -107,7 +107,7 @@ func TestABusyWorkerEndsWhenTheServerIsGone(t *testing.T) {
 	defer w.end()
 	// The death of the server closes its end of the pipe.
 	hangUp := func(string) { _ = w.stdin.Close() }
-	if _, err := w.talk(reduce(`console.log(); for (;;);`), time.Hour, Source{Log: hangUp}); err == nil {
+	if _, err := w.talk(reduce(`console.log(); for (;;);`), time.Hour, Source{Log: hangUp}, func(int64) {}); err == nil {
 		t.Fatal("the job has ended by itself")
 	}
 }
