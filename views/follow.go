@@ -39,7 +39,8 @@ func (v *view) follow(ctx context.Context, q *db.Record, ready func()) {
 		f.restart(ctx)
 		ready()
 	} else {
-		v.coverFirst()
+		stop := v.coverFirst()
+		defer stop()
 	}
 	for first := !f.built && !f.backoff.broken(); ctx.Err() == nil; first = false {
 		s := v.engine.db.Snapshot()

@@ -176,3 +176,20 @@ func TestABrokenViewRestsMostOfTheTime(t *testing.T) {
 		}
 	})
 }
+
+func TestAKillDuringALongFirstBuildSkipsNoRev(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{ScriptTimeout: time.Hour})
+	r.set("a", `{"slow":true}`)
+	r.define("v", spec{Map: `while (this.slow); emit(1)`})
+	testbed.Eventually(t, func() error {
+		if mark := r.db.Snapshot().Table(Table).Get("v"); mark == nil || mark.Value != `{"rev":-1}` {
+			return fmt.Errorf("its mark is %v", mark)
+		}
+		return nil
+	})
+	r.crash()
+	r.set("a", `{}`)
+	r.define("v", spec{Map: `emit(1)`})
+	r.expect("v", 0, "[1]")
+}

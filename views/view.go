@@ -159,7 +159,9 @@ func (v *view) cover(rev, spare int64) (ok bool) {
 }
 
 // coverFirst lets the sync that a view's first result needs pass while that is being built.
-func (v *view) coverFirst() {
+// A long build gives the reserve up again, or a kill during it would skip numbers that were never used.
+func (v *view) coverFirst() (stop func() bool) {
+	const longBuild = 100 * time.Millisecond
 	v.numbers.Lock()
 	go func() {
 		defer v.numbers.Unlock()
@@ -167,6 +169,13 @@ func (v *view) coverFirst() {
 			v.cover(0, reserve)
 		}
 	}()
+	return time.AfterFunc(longBuild, func() {
+		v.numbers.Lock()
+		defer v.numbers.Unlock()
+		if v.rev < 0 && !v.exact {
+			v.save(v.mark(), true)
+		}
+	}).Stop
 }
 
 // rest stores what was last published, and so gives up the reserve.
