@@ -228,3 +228,15 @@ func TestCompletion(t *testing.T) {
 		t.Errorf("bash: %s, %v", out, err)
 	}
 }
+
+func TestFlagsMayPrecedeTheCommand(t *testing.T) {
+	url := testbed.StartServer(t, nil).Addr
+	sh := shell{t: t}
+	sh.want(`{"_id":"get","_rev":0}`, "--url", url, "set", "get", "{}")
+	sh.want(`{"_id":"-a","_rev":0}`, "--url="+url, "set", "--", "-a", "{}")
+	sh.want(`{"_id":"get","_rev":0}`, "--username", "set", "--json", "-u", url, "-v", "warn", "get", "get")
+	sh.want(`{"_id":"get","_rev":0}`, "--timeout", "0s", "get", "get", "--timeout", "1m", "--url", url)
+	sh.want(`failed: …nobody…`, "--data-dir", t.TempDir(), "user", "-v", "warn", "remove", "nobody")
+	sh.want(`failed: unknown flag --web-port…`, "--web-port", "1", "get", "a")
+	sh.want(`Usage: mqttdb get…`, "--help", "get")
+}

@@ -104,7 +104,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err != nil {
 		return err
 	}
-	command, err := parser.Parse(respell(args))
+	command, err := parser.Parse(commandFirst(parser.Model.Node, respell(args)))
 	switch {
 	case answered:
 		return nil
