@@ -45,8 +45,8 @@ func (c *committer) run() {
 		waiting = c.expiries.appendDue(waiting, c.epoch() != 0, c.upkeep.busy.Load())
 		for rest := waiting; len(rest) > 0; {
 			rest = rest[commit(rest):]
-			if cap(c.tx.entries) > 4*groupBytes {
-				c.tx.entries, c.packed = nil, nil
+			if max(cap(c.tx.entries), cap(c.tx.scratch)) > 4*groupBytes {
+				c.tx.entries, c.tx.scratch, c.packed = nil, nil, nil
 			}
 		}
 	}
@@ -71,8 +71,12 @@ func (c *committer) runGroup(waiting []transaction, refusal error) []transaction
 	tx := &c.tx
 	clear(tx.steps)
 	clear(tx.changes)
-	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), c.epoch(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0], 0}
+	*tx = Tx{newDraft(c.Snapshot()), c.DB, time.Now(), c.epoch(), refusal, tx.steps[:0], tx.entries[:0], tx.changes[:0], 0, tx.scratch}
+	ahead := 0
 	for i := range waiting {
+		if i == ahead {
+			ahead += c.finder.fetch(tx.Table(Docs), waiting[i:])
+		}
 		t, before, steps := &waiting[i], tx.Rev(), len(tx.steps)
 		err := tx.Try(t.work)
 		t.result, t.changes = Result{Err: err, Rev: tx.Rev(), Changed: tx.Rev() != before}, len(tx.changes)

@@ -47,7 +47,7 @@ type DB struct {
 	failed  chan error
 	upkeep  upkeep
 	stats   counters
-	finder  *finder // belongs to the committer
+	finder  *finder
 
 	// announcing is held while a commit is made known, so an observer gets all of it or none.
 	announcing sync.Mutex
@@ -107,13 +107,14 @@ type Result struct {
 	Records []*Record // of a Request: each operation's record afterwards, or nil
 }
 
-// Update queues a transaction that holds about size bytes, and blocks while the queue is full.
+// Update queues a transaction, and blocks while the queue is full. edits are those that work
+// will apply, as far as they are prepared: they count towards the queue's size.
 //
 // Transactions run one by one in the order of the calls. If work fails, nothing of it stays.
 // It may be run again, when a run could not be stored. done is called once,
 // in the same order, after the sync. Neither may block or wait for another transaction.
-func (d *DB) Update(size int, work func(*Tx) error, done func(Result)) {
-	if !d.queue.add(transaction{work: work, done: done}, size) {
+func (d *DB) Update(edits []Edit, work func(*Tx) error, done func(Result)) {
+	if !d.queue.add(transaction{edits: edits, work: work, done: done}) {
 		<-d.stopped // keeps the order
 		done(Result{Err: fault.New(fault.Unavailable, "the database is shutting down"), Rev: d.Snapshot().rev})
 	}
@@ -122,17 +123,15 @@ func (d *DB) Update(size int, work func(*Tx) error, done func(Result)) {
 // Submit is Update for a Request. One that is invalid fails in its turn too.
 func (d *DB) Submit(r Request, done func(Result)) {
 	edits := make([]Edit, len(r.Ops))
-	size := 0
 	for i, op := range r.Ops {
 		var err error
 		if edits[i], err = d.Prepare(op); err != nil {
 			d.Reject(err, done)
 			return
 		}
-		size += edits[i].Size()
 	}
 	records := make([]*Record, len(edits))
-	d.Update(size, func(tx *Tx) (err error) {
+	d.Update(edits, func(tx *Tx) (err error) {
 		for i := 0; i < len(edits) && err == nil; i++ {
 			records[i], err = tx.Apply(&edits[i])
 		}
@@ -147,7 +146,7 @@ func (d *DB) Submit(r Request, done func(Result)) {
 
 // Reject is Update for a transaction that is known to fail with err.
 func (d *DB) Reject(err error, done func(Result)) {
-	d.Update(0, func(*Tx) error { return err }, done)
+	d.Update(nil, func(*Tx) error { return err }, done)
 }
 
 // Do submits r and waits for its result. If ctx ends first, r may still take effect.

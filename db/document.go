@@ -64,7 +64,9 @@ func stamp(body, id string, rev int64) string {
 }
 
 // Body returns a document without its _id and _rev.
-func (r *Record) Body() string { return r.Value[:max(StampAt(r.Value)-1, 1)] + "}" }
+func (r *Record) Body() string { return r.unclosedBody() + "}" }
+
+func (r *Record) unclosedBody() string { return r.Value[:max(StampAt(r.Value)-1, 1)] }
 
 // StampAt returns where the members _id and _rev start that end a published document, or -1.
 // Quotes inside the id are escaped, so the last match is the key.

@@ -47,7 +47,7 @@ func (d draft) take(s step) {
 		t.orders = t.orders.Copy()
 	}
 	if s.after == nil {
-		t.records.Set(s.before.Order, nil)
+		t.records.Delete(s.before.Order)
 		t.orders.Delete(s.before.ID)
 		return
 	}

@@ -48,18 +48,26 @@ type Op struct {
 
 // Edit is an Op whose payload has been checked.
 type Edit struct {
-	Op
-	value string // the body, the patch, or the value of the property
-	prop  propEdit
-}
+	Kind  Kind
+	Table string
+	ID    string
 
-// Size is roughly the memory that e holds.
-func (e *Edit) Size() int { return len(e.ID) + len(e.value) }
+	ttl        time.Duration
+	keepTTL    bool
+	value      string // the body, the patch, or the value of the property
+	hash       uint64 // of the id of a document
+	prop       *propEdit
+	conditions *Op // nil if it has none
+}
 
 // Prepare checks op as far as that is possible without the stored record. Callers do this on their
 // own goroutine, which spares the one that commits.
 func (d *DB) Prepare(op Op) (e Edit, err error) {
-	e.Op, e.Payload = op, nil
+	e = Edit{Kind: op.Kind, Table: op.Table, ID: op.ID, ttl: op.TTL, keepTTL: op.KeepTTL}
+	if op.conditional() {
+		e.conditions = new(op)
+		e.conditions.Payload = nil
+	}
 	if op.Table != Docs {
 		e.value = string(op.Payload)
 		return e, nil
@@ -67,7 +75,7 @@ func (d *DB) Prepare(op Op) (e Edit, err error) {
 	if err := CheckID(op.ID); err != nil {
 		return e, err
 	}
-	if op.Kind == Get || op.Kind == Delete {
+	if e.hash = d.finder.hash(op.ID); op.Kind == Get || op.Kind == Delete {
 		return e, nil
 	}
 	if size := len(op.Payload) + len(op.Normal); size > d.opts.MaxDocument {
@@ -95,8 +103,15 @@ func (d *DB) tooLarge(what string, size int) error {
 	return fault.New(fault.TooLarge, "%s has %d bytes, and the limit is %s (--max-document)", what, size, bytesize.Size(d.opts.MaxDocument))
 }
 
-// check holds the conditions of op against the stored record, which may be nil.
-func (op *Op) check(r *Record) error {
+func (op *Op) conditional() bool {
+	return op.IfRev != nil || op.IfUnchangedSince != nil || len(op.IfWritten)+len(op.UnlessWritten) > 0 || op.Epoch != 0 || op.Veto != nil
+}
+
+// check holds the conditions of op against the stored record, which may be nil, and the node's epoch.
+func (op *Op) check(r *Record, epoch int64) error {
+	if op.Epoch != 0 && op.Epoch != epoch {
+		return fault.New(fault.Unavailable, "this node no longer leads the cluster")
+	}
 	if op.Veto != nil {
 		if err := op.Veto(); err != nil {
 			return err

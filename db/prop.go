@@ -25,7 +25,8 @@ func invalidProp(format string, args ...any) error {
 	return fault.New(fault.InvalidProp, format, args...)
 }
 
-func parseProp(object string) (p propEdit, val string, err error) {
+func parseProp(object string) (p *propEdit, val string, err error) {
+	p = new(propEdit)
 	var method, path gjson.Result
 	for key, value := range jsondoc.Members(object) {
 		switch key {
@@ -60,7 +61,7 @@ func parseProp(object string) (p propEdit, val string, err error) {
 }
 
 // apply returns the body after the edit.
-func (p propEdit) apply(body, val string) (string, error) {
+func (p *propEdit) apply(body, val string) (string, error) {
 	place := jsondoc.Find(body, p.path)
 	old := place.Value()
 	switch p.method {

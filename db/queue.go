@@ -9,6 +9,7 @@ const (
 )
 
 type transaction struct {
+	edits   []Edit // that work will apply, as far as they are known
 	work    func(*Tx) error
 	done    func(Result)
 	result  Result
@@ -34,7 +35,11 @@ func newQueue() *queue {
 }
 
 // add reports whether t was accepted.
-func (q *queue) add(t transaction, size int) bool {
+func (q *queue) add(t transaction) bool {
+	size := 0
+	for i := range t.edits {
+		size += len(t.edits[i].ID) + len(t.edits[i].value)
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for !q.closed && (len(q.waiting) >= queueLength || q.bytes >= queueBytes) {

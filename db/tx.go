@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"time"
+	"unsafe"
 
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
@@ -23,6 +24,8 @@ type Tx struct {
 	entries []byte
 	changes []Change
 	read    int64 // bytes of the records that they have found
+
+	scratch []byte // for the bodies of one edit, which would otherwise be most of a write's garbage
 }
 
 // full reports whether the group should end. What it has read counts, as its answers hold copies of that.
@@ -50,44 +53,44 @@ func (tx *Tx) Try(work func(*Tx) error) error {
 // Apply carries out an edit, and returns the record as it is afterwards, or nil if there is none.
 // A write that would leave the record equal to what it was only renews its expiry.
 func (tx *Tx) Apply(e *Edit) (*Record, error) {
-	op := &e.Op
-	old := tx.find(op)
+	old := tx.find(e)
 	tx.read += size(old)
-	if err := op.check(old); err != nil {
-		return nil, err
+	if e.conditions != nil {
+		if err := e.conditions.check(old, tx.epoch); err != nil {
+			return nil, err
+		}
 	}
 	switch {
-	case op.Epoch != 0 && op.Epoch != tx.epoch:
-		return nil, fault.New(fault.Unavailable, "this node no longer leads the cluster")
-	case op.Kind == Get || op.Kind == Delete && old == nil:
+	case e.Kind == Get || e.Kind == Delete && old == nil:
 		return old, nil
-	case op.Kind == Delete:
-		return nil, tx.delete(op.Table, old)
+	case e.Kind == Delete:
+		return nil, tx.delete(e.Table, old)
 	}
 	value, changed, err := tx.edit(e, old)
 	if err != nil {
 		return nil, err
 	}
-	expires := tx.expiry(op, old)
+	expires := tx.expiry(e, old)
 	switch {
 	case changed:
-		return tx.put(op, old, value, expires)
+		return tx.put(e, old, value, expires)
 	case expires != old.Expires:
 		renewed := *old
 		renewed.Expires = expires
-		return &renewed, tx.write(step{op.Table, old, &renewed}, actionRenew, &Record{ID: old.ID, Expires: expires}, 0)
+		return &renewed, tx.write(step{e.Table, old, &renewed}, actionRenew, &Record{ID: old.ID, Expires: expires}, 0)
 	}
 	return old, nil
 }
 
-func (tx *Tx) find(op *Op) *Record {
-	if op.Table == Docs {
-		return tx.db.finder.find(tx.Table(Docs), op.ID)
+func (tx *Tx) find(e *Edit) *Record {
+	if e.Table == Docs {
+		return tx.db.finder.find(tx.Table(Docs), e)
 	}
-	return tx.Table(op.Table).Get(op.ID)
+	return tx.Table(e.Table).Get(e.ID)
 }
 
 // edit returns the new value of a record, or body of a document, and whether that is a change.
+// A body is only valid until the next edit.
 func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error) {
 	switch {
 	case old == nil && e.Kind == Prop:
@@ -97,10 +100,12 @@ func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error)
 	case e.Table != Docs:
 		return e.value, e.value != old.Value, nil
 	}
-	before := old.Body()
+	tx.scratch = append(append(tx.scratch[:0], old.unclosedBody()...), '}')
+	before := borrow(tx.scratch)
 	switch e.Kind {
 	case Extend:
-		value = jsondoc.Merge(before, e.value)
+		tx.scratch = jsondoc.AppendMerged(tx.scratch, before, e.value)
+		value = borrow(tx.scratch[len(before):])
 	case Prop:
 		if value, err = e.prop.apply(before, e.value); err != nil {
 			return "", false, err
@@ -114,39 +119,42 @@ func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error)
 	return value, !jsondoc.Equal(before, value), nil
 }
 
-func (tx *Tx) expiry(op *Op, old *Record) int64 {
+// borrow reads bytes as a string without a copy. They must stay as they are while it is used.
+func borrow(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+func (tx *Tx) expiry(e *Edit, old *Record) int64 {
 	switch {
-	case op.TTL != 0:
-		return tx.now.Add(op.TTL).UnixMilli()
-	case op.Kind == Set && !op.KeepTTL || old == nil:
+	case e.ttl != 0:
+		return tx.now.Add(e.ttl).UnixMilli()
+	case e.Kind == Set && !e.keepTTL || old == nil:
 		return 0
 	}
 	return old.Expires
 }
 
-func (tx *Tx) put(op *Op, old *Record, value string, expires int64) (*Record, error) {
+func (tx *Tx) put(e *Edit, old *Record, value string, expires int64) (*Record, error) {
 	r := &Record{Value: value, Expires: expires}
 	replaced := old
 	if old != nil {
 		r.ID, r.Rev, r.Order = old.ID, old.Rev+1, old.Order
 	} else {
 		// The id may be part of a much longer text.
-		r.ID, r.Order = strings.Clone(op.ID), tx.draft.nextOrder(op.Table, op.ID)
-		if replaced = tx.draft.tombstone(op.Table, op.ID); replaced != nil {
-			tombstones, _ := tombstonesOf(op.Table)
+		r.ID, r.Order = strings.Clone(e.ID), tx.draft.nextOrder(e.Table, e.ID)
+		if replaced = tx.draft.tombstone(e.Table, e.ID); replaced != nil {
+			tombstones, _ := tombstonesOf(e.Table)
 			if err := tx.delete(tombstones, replaced); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if op.Table == Docs {
+	if e.Table == Docs {
 		r.Value = stamp(value, r.ID, r.Rev)
 		if old == nil {
-			tx.db.finder.learn(tx.Table(Docs), r)
+			tx.db.finder.learn(tx.Table(Docs), e, r)
 		}
 	}
-	r.Written = tx.count(op.Table, r)
-	return r, tx.write(step{op.Table, old, r}, actionPut, r, cmp.Or(replaced, &Record{}).Written)
+	r.Written = tx.count(e.Table, r)
+	return r, tx.write(step{e.Table, old, r}, actionPut, r, cmp.Or(replaced, &Record{}).Written)
 }
 
 func (tx *Tx) delete(table string, old *Record) error {

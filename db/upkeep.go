@@ -254,7 +254,7 @@ func (k keeper) forgetDeletions(ctx context.Context, table string, before uint64
 	tombstones, _ := tombstonesOf(table)
 	for more := true; more && ctx.Err() == nil; {
 		failure := make(chan error, 1)
-		k.Update(0, func(tx *Tx) error {
+		k.Update(nil, func(tx *Tx) error {
 			var old []*Record
 			for r := range tx.Table(tombstones).All() {
 				if r.Written >= before || tx.db.upkeep.keepsDeletion(r) || len(old) == forgetAtOnce {

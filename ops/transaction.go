@@ -14,7 +14,6 @@ import (
 type transaction struct {
 	service  *Service
 	edits    []db.Edit
-	size     int
 	invalid  error // what is wrong with it, if that is known before it runs
 	batch    bool  // errors name the position of their operation
 	mustFind bool  // a get of a missing document fails
@@ -57,7 +56,6 @@ func (t *transaction) add(user *access.User, op db.Op) {
 func (t *transaction) append(op db.Op) {
 	edit, err := t.service.db.Prepare(op)
 	t.reject(err)
-	t.size += edit.Size()
 	t.edits = append(t.edits, edit)
 }
 
@@ -72,7 +70,7 @@ func (t *transaction) define(user *access.User, id string, payload []byte) {
 	}
 }
 
-func (t *transaction) submit() { t.service.db.Update(t.size, t.run, t.finish) }
+func (t *transaction) submit() { t.service.db.Update(t.edits, t.run, t.finish) }
 
 // run may be called twice. It fails only if nothing can be stored; any other failure is an outcome.
 func (t *transaction) run(tx *db.Tx) (err error) {

@@ -83,5 +83,5 @@ func withExtra(object []byte, extra string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []byte(jsondoc.Merge(string(object), string(patch))), nil
+	return jsondoc.AppendMerged(nil, string(object), string(patch)), nil
 }

@@ -84,7 +84,7 @@ func (m mark) encode() []byte {
 // one of its name has been made since: order is that of its query.
 func (m mark) store(d *db.DB, node, id string, order uint64) error {
 	stored := make(chan error, 1)
-	d.Update(0, func(tx *db.Tx) error {
+	d.Update(nil, func(tx *db.Tx) error {
 		if q := tx.Table(db.Queries).Get(id); q == nil || q.Order != order {
 			return nil
 		}

@@ -26,7 +26,7 @@ func Equal(a, b string) bool {
 		case a[i] != b[j]:
 			return false
 		case a[i] == '"':
-			end, _ := stringEnd(a, i)
+			end := stringEnd(a, i)
 			if !strings.HasPrefix(b[j:], a[i:end]) {
 				isKey := end < len(a) && a[end] == ':'
 				return isKey && Digest(a) == Digest(b)

@@ -188,7 +188,7 @@ func TestMergeAgreesWithDecodedValues(t *testing.T) {
 	gen := objects(3)
 	rapid.Check(t, func(t *rapid.T) {
 		object, patch := gen.Draw(t, "object"), gen.Draw(t, "patch")
-		mustBe(t, Merge(object, patch), merge(decode(object), decode(patch)))
+		mustBe(t, string(AppendMerged(nil, object, patch)), merge(decode(object), decode(patch)))
 	})
 }
 
@@ -269,7 +269,7 @@ func BenchmarkDepth(b *testing.B) {
 		other, path := reordered(doc), slices.Repeat([]string{"a"}, depth)
 		b.Run(fmt.Sprint(depth), func(b *testing.B) {
 			for b.Loop() {
-				if !Equal(doc, Merge(other, doc)) || Find(doc, path).Value() == "" {
+				if !Equal(doc, string(AppendMerged(nil, other, doc))) || Find(doc, path).Value() == "" {
 					b.Fatal("the edits disagree")
 				}
 			}

@@ -2,12 +2,12 @@ package jsondoc
 
 import "slices"
 
-// Merge returns object extended by patch. Where both hold an object under a key, those are merged
+// AppendMerged appends object extended by patch. Where both hold an object under a key, those are merged
 // in turn; any other value of patch replaces what was there. New keys go last.
-func Merge(object, patch string) string {
+func AppendMerged(dst []byte, object, patch string) []byte {
 	members, _ := parseMembers(patch, 0)
-	out, _ := appendMerged(make([]byte, 0, len(object)+len(patch)), object, 0, members)
-	return string(out)
+	dst, _ = appendMerged(slices.Grow(dst, len(object)+len(patch)), object, 0, members)
+	return dst
 }
 
 // member is part of a patch. That is taken apart first, so that neither text is scanned once for each level.
@@ -19,7 +19,7 @@ type member struct {
 // parseMembers takes apart the object at i, and returns where it ends.
 func parseMembers(normal string, i int) (members []member, end int) {
 	for i++; normal[i] != '}'; i = pastComma(normal, i) {
-		colon, _ := stringEnd(normal, i)
+		colon := stringEnd(normal, i)
 		m := member{key: normal[i:colon]}
 		if normal[colon+1] == '{' {
 			m.members, i = parseMembers(normal, colon+1)
@@ -40,7 +40,7 @@ func appendMerged(out []byte, normal string, i int, patch []member) (_ []byte, e
 	}
 	out = append(out, '{')
 	for i++; normal[i] != '}'; i = pastComma(normal, i) {
-		colon, _ := stringEnd(normal, i)
+		colon := stringEnd(normal, i)
 		key, start := normal[i:colon], colon+1
 		m := unused[key]
 		switch {

@@ -9,10 +9,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"slices"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 
 	"mqttdb/internal/fault"
 )
@@ -49,19 +46,18 @@ func Normalize(text []byte) (string, error) { return NormalizeWrapped(text, 0) }
 // NormalizeWrapped is Normalize for a text that wraps documents in that many levels of its own.
 func NormalizeWrapped(text []byte, levels int) (string, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	// The survey comes first because gjson's check recurses without a limit.
-	depth, normal := survey(text, MaxDepth+levels)
-	switch {
-	case depth > MaxDepth+levels:
+	s := survey{text: string(text), limit: MaxDepth + levels}
+	switch valid := s.valid(); {
+	case s.deepest > s.limit:
 		return "", errTooDeep
 	case !utf8.Valid(text):
 		return "", fault.New(fault.InvalidJSON, "not JSON: the text is not UTF-8")
-	case !gjson.ValidBytes(text):
+	case !valid:
 		return "", syntaxError(text)
-	case normal:
-		return string(text), nil
+	case !s.odd:
+		return s.text, nil
 	}
-	r := rewriter{in: text}
+	r := rewriter{in: s.text}
 	return string(r.value(make([]byte, 0, len(text)))), nil
 }
 
@@ -92,60 +88,9 @@ func syntaxError(text []byte) error {
 	return fault.New(fault.InvalidJSON, "not JSON")
 }
 
-// surveyKeys is how many keys of open objects survey compares one by one before it gives up.
-const surveyKeys = 64
-
-// survey measures the depth of text, up to just past limit, and reports whether text is sure
-// to be normal if it is valid. Most payloads are, and need no rewriting.
-func survey(text []byte, limit int) (deepest int, normal bool) {
-	// The keys of all open objects, each object's after a nil.
-	keys := make([][]byte, 0, surveyKeys)
-	normal = true
-	for i, depth := 0, 0; i < len(text) && depth <= limit; i++ {
-		switch c := text[i]; c {
-		case '"':
-			end, escaped := stringEnd(text, i)
-			normal = normal && !escaped
-			if normal && end < len(text) && text[end] == ':' {
-				normal = len(keys) < surveyKeys && !repeats(keys, text[i:end])
-				keys = append(keys, text[i:end])
-			}
-			i = end - 1
-		case '{', '[':
-			depth++
-			deepest = max(deepest, depth)
-			if c == '{' && normal {
-				keys = append(keys, nil)
-			}
-		case '}':
-			depth--
-			for open := normal; open && len(keys) > 0; keys = keys[:len(keys)-1] {
-				open = keys[len(keys)-1] != nil
-			}
-		case ']':
-			depth--
-		case ' ', '\t', '\r', '\n':
-			normal = false
-		}
-	}
-	return deepest, normal
-}
-
-func repeats(keys [][]byte, key []byte) bool {
-	for _, other := range slices.Backward(keys) {
-		if other == nil {
-			break
-		}
-		if bytes.Equal(other, key) {
-			return true
-		}
-	}
-	return false
-}
-
 // rewriter turns valid JSON into normal JSON.
 type rewriter struct {
-	in []byte
+	in string
 	at int
 }
 
@@ -172,7 +117,7 @@ func (r *rewriter) value(out []byte) []byte {
 		r.at++
 		return closeWith(out, ']')
 	case '"':
-		r.at, _ = stringEnd(r.in, start)
+		r.at = stringEnd(r.in, start)
 		return appendRespelled(out, r.in[start:r.at])
 	}
 	r.at = scalarEnd(r.in, start)

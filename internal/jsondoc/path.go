@@ -68,7 +68,7 @@ func child(normal string, i int, segment string) int {
 	case '{':
 		key := append(AppendString(make([]byte, 0, 64), segment), ':')
 		for i++; normal[i] != '}'; {
-			colon, _ := stringEnd(normal, i)
+			colon := stringEnd(normal, i)
 			if normal[i:colon+1] == string(key) {
 				return colon + 1
 			}
@@ -110,7 +110,7 @@ func (p Place) ThroughScalar() bool {
 // Set returns the document with the normal value at the path. Missing parents become objects,
 // and so does a scalar on the way.
 func (p Place) Set(value string) (string, error) {
-	if depth, _ := survey([]byte(value), MaxDepth); p.depth+depth > MaxDepth {
+	if s := (survey{text: value, limit: MaxDepth - p.depth}); s.limit < 0 || !s.valid() {
 		return "", errTooDeep
 	}
 	switch parent := p.reached(); {

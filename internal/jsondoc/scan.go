@@ -1,12 +1,15 @@
 package jsondoc
 
-import "iter"
+import (
+	"iter"
+	"math/bits"
+)
 
 // Members yields the key, in its quotes, and the value of each member of a normal object.
 func Members(object string) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		for at := 1; at < len(object)-1; {
-			colon, _ := stringEnd(object, at)
+			colon := stringEnd(object, at)
 			end := valueEnd(object, colon+1)
 			if !yield(object[at:colon], object[colon+1:end]) {
 				return
@@ -31,42 +34,58 @@ func Elements(array string) iter.Seq[string] {
 
 // valueEnd returns where the value that starts at i ends.
 func valueEnd(normal string, i int) int {
-	for depth := 0; ; {
-		switch normal[i] {
-		case '"':
-			i, _ = stringEnd(normal, i)
-		case '{', '[':
+	switch normal[i] {
+	case '"':
+		return stringEnd(normal, i)
+	case '{', '[':
+		return closingEnd(normal, i)
+	}
+	return scalarEnd(normal, i)
+}
+
+// closingEnd returns where the object or array that opens at i ends.
+// A bracket is outside all strings if an even number of quotes stands before it.
+func closingEnd(normal string, i int) int {
+	for depth, quoted := 0, 0; i < len(normal); {
+		w := wordAt(normal, i)
+		found := brackets(w)
+		quoted += bits.OnesCount64(quotes(w) & (found - 1) &^ found) // those before the first, or all
+		if found == 0 {
+			i += 8
+			continue
+		}
+		i += firstOf(found) + 1
+		switch c := normal[i-1]; {
+		case c == '\\':
+			i++
+		case quoted%2 == 1:
+		case c == '{' || c == '[':
 			depth++
-			i++
-		case '}', ']':
-			depth--
-			i++
-		case ',', ':':
-			i++
 		default:
-			i = scalarEnd(normal, i)
-		}
-		if depth == 0 {
-			return i
-		}
-	}
-}
-
-// stringEnd returns where the string that opens at i ends, and whether it has escapes.
-func stringEnd[T string | []byte](text T, i int) (end int, escaped bool) {
-	for i++; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			return i + 1, escaped
-		case '\\':
-			escaped = true
-			i++
+			if depth--; depth == 0 {
+				return i
+			}
 		}
 	}
-	return len(text), escaped
+	return len(normal)
 }
 
-func scalarEnd[T string | []byte](text T, i int) int {
+// stringEnd returns where the string that opens at i ends.
+func stringEnd(text string, i int) int {
+	for i++; i < len(text); {
+		w := wordAt(text, i)
+		if found := quotes(w) | backslashes(w); found == 0 {
+			i += 8
+		} else if i += firstOf(found); text[i] == '"' {
+			return i + 1
+		} else {
+			i += 2
+		}
+	}
+	return len(text)
+}
+
+func scalarEnd(text string, i int) int {
 	for i < len(text) && text[i] > ' ' && text[i] != ',' && text[i] != ']' && text[i] != '}' {
 		i++
 	}

@@ -1,7 +1,6 @@
 package jsondoc
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -50,9 +49,9 @@ func appendRune(dst []byte, r rune) []byte {
 
 // appendRespelled appends a valid JSON string in its normal spelling.
 // Decoding it would not do: that loses half a surrogate pair, which JavaScript keeps.
-func appendRespelled(dst, quoted []byte) []byte {
+func appendRespelled(dst []byte, quoted string) []byte {
 	for {
-		plain, rest, found := bytes.Cut(quoted, []byte{'\\'})
+		plain, rest, found := strings.Cut(quoted, `\`)
 		dst = append(dst, plain...)
 		if !found {
 			return dst
@@ -71,13 +70,13 @@ func appendRespelled(dst, quoted []byte) []byte {
 }
 
 // codePoint reads the digits after a \u, and the second half of a surrogate pair if that follows.
-func codePoint(text []byte) (rune, []byte) {
-	unit := func(digits []byte) rune {
-		n, _ := strconv.ParseUint(string(digits[:4]), 16, 16)
+func codePoint(text string) (rune, string) {
+	unit := func(digits string) rune {
+		n, _ := strconv.ParseUint(digits[:4], 16, 16)
 		return rune(n)
 	}
 	r, rest := unit(text), text[4:]
-	if second, ok := bytes.CutPrefix(rest, []byte(`\u`)); ok {
+	if second, ok := strings.CutPrefix(rest, `\u`); ok {
 		if pair := utf16.DecodeRune(r, unit(second)); pair != utf8.RuneError {
 			return pair, second[4:]
 		}

@@ -64,41 +64,70 @@ func (t Trie[V]) Get(key uint64) *V {
 	return n.value(bitOf(key, 0))
 }
 
-// Set stores value under key; nil removes the key.
-func (t *Trie[V]) Set(key uint64, value *V) { t.root = t.set(t.root, topShift, key, value) }
-
-func (t *Trie[V]) set(n *node[V], shift int, key uint64, value *V) *node[V] {
-	if n == nil {
-		n = &node[V]{age: t.age}
-	} else if n.age != t.age {
-		n = &node[V]{t.age, n.present, slices.Clone(n.kids), slices.Clone(n.values)}
+// Fetch is Get for as many keys as there are values. It goes down one level at a time, so the
+// processor can wait for the memory of many keys at once.
+func (t Trie[V]) Fetch(keys []uint64, values []*V) {
+	nodes := make([]*node[V], 0, 64)
+	for range keys {
+		nodes = append(nodes, t.root)
 	}
-	bit := bitOf(key, shift)
-	if shift == 0 {
-		n.values = place(n, n.values, bit, value)
-	} else {
-		n.kids = place(n, n.kids, bit, t.set(n.kid(bit), shift-width, key, value))
+	for shift := topShift; shift > 0; shift -= width {
+		for i, key := range keys {
+			nodes[i] = nodes[i].kid(bitOf(key, shift))
+		}
 	}
-	if n.present == 0 {
-		return nil
+	for i, key := range keys {
+		values[i] = nodes[i].value(bitOf(key, 0))
 	}
-	return n
 }
 
-// place puts item into the slot of n that bit names, or empties it.
-func place[V, T any](n *node[V], items []*T, bit uint32, item *T) []*T {
-	at, taken := n.index(bit), n.present&bit != 0
-	switch {
-	case taken && item != nil:
-		items[at] = item
-	case taken:
-		n.present &^= bit
-		return slices.Delete(items, at, at+1)
-	case item != nil:
-		n.present |= bit
-		return slices.Insert(items, at, item)
+// Set stores value under key.
+func (t *Trie[V]) Set(key uint64, value *V) {
+	at := &t.root
+	for shift := topShift; shift > 0; shift -= width {
+		n := t.own(at)
+		at = slot(n, &n.kids, bitOf(key, shift))
 	}
-	return items
+	n := t.own(at)
+	*slot(n, &n.values, bitOf(key, 0)) = value
+}
+
+// Delete removes key.
+func (t *Trie[V]) Delete(key uint64) {
+	if t.Get(key) != nil {
+		t.delete(&t.root, topShift, key)
+	}
+}
+
+// delete reports whether it has emptied the node.
+func (t *Trie[V]) delete(at **node[V], shift int, key uint64) bool {
+	n, bit := t.own(at), bitOf(key, shift)
+	if i := n.index(bit); shift == 0 {
+		n.values, n.present = slices.Delete(n.values, i, i+1), n.present&^bit
+	} else if t.delete(&n.kids[i], shift-width, key) {
+		n.kids, n.present = slices.Delete(n.kids, i, i+1), n.present&^bit
+	}
+	return n.present == 0
+}
+
+// own makes the node at that place one that t may change.
+func (t *Trie[V]) own(at **node[V]) *node[V] {
+	if n := *at; n == nil {
+		*at = &node[V]{age: t.age}
+	} else if n.age != t.age {
+		*at = &node[V]{t.age, n.present, slices.Clone(n.kids), slices.Clone(n.values)}
+	}
+	return *at
+}
+
+// slot returns the place that bit names among the items of n, and makes it if there is none.
+func slot[V, T any](n *node[V], items *[]*T, bit uint32) **T {
+	at := n.index(bit)
+	if n.present&bit == 0 {
+		n.present |= bit
+		*items = slices.Insert(*items, at, nil)
+	}
+	return &(*items)[at]
 }
 
 // From yields the values in the order of their keys, from that key on.

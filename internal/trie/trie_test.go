@@ -24,11 +24,11 @@ func TestCopiesFollowTheirModels(t *testing.T) {
 			}
 			for _, key := range rapid.SliceOf(keys).Draw(t, "delete") {
 				delete(model, key)
-				next.Set(key, nil)
+				next.Delete(key)
 			}
 			copies, models = append(copies, next), append(models, model)
 		}
-		from := keys.Draw(t, "from")
+		from, asked := keys.Draw(t, "from"), rapid.SliceOf(keys).Draw(t, "asked")
 		for i, c := range copies {
 			var want []*uint64
 			for _, key := range slices.Sorted(maps.Keys(models[i])) {
@@ -38,6 +38,13 @@ func TestCopiesFollowTheirModels(t *testing.T) {
 			}
 			if got := slices.Collect(c.From(from)); !slices.Equal(got, want) || c.Get(from) != models[i][from] {
 				t.Fatalf("copy %d from %d: got %v, want %v", i, from, got, want)
+			}
+			fetched := make([]*uint64, len(asked))
+			c.Fetch(asked, fetched)
+			for k, key := range asked {
+				if fetched[k] != models[i][key] {
+					t.Fatalf("copy %d: fetched %v for %d", i, fetched[k], key)
+				}
 			}
 			checkDiff(t, copies[i/2], c, models[i/2], models[i])
 		}
