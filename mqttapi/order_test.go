@@ -39,7 +39,7 @@ func TestABurstOfRefusedCommandsKeepsItsOrder(t *testing.T) {
 			c.Publish("$db/get/doc/list", "")
 			awaitBytes(t, &link.Up, up)
 			resume := make(chan struct{})
-			s.db.Update(0, func(*db.Tx) error { return nil }, func(db.Result) { <-resume })
+			s.db.Update(nil, func(*db.Tx) error { return nil }, func(db.Result) { <-resume })
 			down := link.Down.Bytes.Load()
 			push(25)
 			c.Publish("$db/"+between.topic, between.payload)
