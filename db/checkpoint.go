@@ -108,6 +108,7 @@ func (d *DB) build(h head) (*Snapshot, error) {
 		return nil, fmt.Errorf("%w: the checkpoint has %d of its %d parts", store.ErrDamaged, chunks, h.Checkpoint.Chunks)
 	}
 
+	d.upkeep.base.Store(state.bytes())
 	err = d.scanLog(state.keyAfter(), func(key string, value []byte) bool {
 		commit := positionOf(key)
 		if commit.offset != state.offset+uint64(len(value)) {
@@ -187,6 +188,7 @@ func (d *DB) Seed(rev uint64, records iter.Seq2[string, *Record]) error {
 	if err := d.storeSeed(state.Snapshot); err != nil {
 		return err
 	}
+	d.upkeep.base.Store(state.bytes())
 	close(d.current.Swap(state.Snapshot).newer)
 	return nil
 }

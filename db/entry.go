@@ -98,13 +98,19 @@ func (b *block) entries() iter.Seq[*entry] {
 // replay takes a stored entry again.
 func (d draft) replay(e *entry) step {
 	s := step{table: string(e.table)}
-	id := string(e.id)
-	if s.before = d.Table(s.table).Get(id); s.before != nil {
-		id = s.before.ID
+	if table := d.Table(s.table); e.action == actionPut {
+		s.before = table.records.Get(e.order) // a record keeps its place, which is found sooner than its id
+	} else {
+		s.before = table.Get(string(e.id))
 	}
 	switch {
 	case e.action == actionPut:
-		s.after = &Record{id, string(e.value), e.rev, e.written, e.order, e.expires}
+		s.after = &Record{Value: string(e.value), Rev: e.rev, Written: e.written, Order: e.order, Expires: e.expires}
+		if s.before != nil {
+			s.after.ID = s.before.ID
+		} else {
+			s.after.ID = string(e.id)
+		}
 		if e.order >= firstCreated {
 			d.created = max(d.created, e.order-firstCreated+1)
 		}

@@ -16,17 +16,18 @@ import (
 const (
 	upkeepEvery = time.Minute
 	upkeepBytes = 8 << 20 // of entries, which also start a round
-	// minCheckpointGap is the least that a start may have to replay. Above it, the gap is the size
-	// of the state, so checkpoints never write more than the log does, however large the database.
-	minCheckpointGap = 64 << 20
-	forgetAtOnce     = 1000
-	shareEvery       = time.Second
+	// A checkpoint is due when it would spare a start this many bytes, and as many as the state has.
+	// So checkpoints never write more than the log does, however large the database.
+	minCheckpointGain = 64 << 20
+	forgetAtOnce      = 1000
+	shareEvery        = time.Second
 )
 
 // upkeep is what Maintain shares with the rest.
 type upkeep struct {
 	due   chan struct{}
 	since atomic.Int64 // bytes of entries after the checkpoint
+	base  atomic.Int64 // bytes of the state in it
 	// unheard is the revision from which on tombstones outlast the log, if any.
 	unheard atomic.Pointer[uint64]
 	// unsure is set while the store may hold another head, whose checkpoint must then stay as it is.
@@ -131,6 +132,7 @@ func (d *DB) share() {
 	known := d.upkeep.currentHead()
 	if h, err := d.readHead(); err == nil && h.Checkpoint != known.Checkpoint {
 		d.upkeep.since.Store(0)
+		d.upkeep.base.Store(d.Snapshot().bytes())
 	}
 }
 
@@ -181,7 +183,7 @@ func (k keeper) tidy(ctx context.Context) error {
 	blocked := cut.offset > k.upkeep.currentHead().Checkpoint.Offset
 	worthIt := grown > s.bytes() || k.tooOld(cut)
 	var checkpointErr error
-	if grown > max(minCheckpointGap, s.bytes()) || blocked && worthIt {
+	if gain := k.upkeep.base.Load() + grown - s.bytes(); gain > max(minCheckpointGain, s.bytes()) || blocked && worthIt {
 		k.opts.Logger.Debug("writing a checkpoint", "rev", s.rev)
 		var h head
 		if h, checkpointErr = k.checkpoint(ctx, s); checkpointErr == nil {
@@ -189,6 +191,7 @@ func (k keeper) tidy(ctx context.Context) error {
 		}
 		if checkpointErr == nil {
 			k.upkeep.since.Add(-grown)
+			k.upkeep.base.Store(s.bytes())
 		} else if k.upkeep.unsure.Load() {
 			return checkpointErr
 		}
