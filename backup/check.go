@@ -2,11 +2,13 @@ package backup
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/tidwall/gjson"
 
 	"mqttdb/db"
+	"mqttdb/internal/fault"
 	"mqttdb/ops"
 	"mqttdb/store"
 )
@@ -28,8 +30,8 @@ type frozen struct{ store.Store }
 
 func (frozen) Room(int64) error { return store.ErrNoRoom }
 
-// Check reads every value of a store that no server uses, and writes nothing. It verifies each
-// document, and that the change log is complete and leads to the documents as they are.
+// Check reads every value of a store, and writes nothing. It verifies each document, and that the change
+// log is complete and leads to the documents as they are. Only a store.Shared may be in use meanwhile.
 func Check(s store.Store) (r Report, err error) {
 	err = s.Scan("", "\xff", func(_ string, value []byte) bool {
 		r.StoredBytes += int64(len(value))
@@ -38,19 +40,33 @@ func Check(s store.Store) (r Report, err error) {
 	if err != nil {
 		return r, err
 	}
-	d, err := db.Open(frozen{s}, db.Options{})
+	if _, shared := s.(store.Shared); !shared { // there only the leader expires documents
+		s = frozen{s}
+	}
+	d, err := db.Open(s, db.Options{})
 	if err != nil {
 		return r, err
 	}
 	defer func() { _ = d.Close() }()
+	// In a cluster a read proves that the log reaches its newest commit.
+	if err := d.Do(context.Background(), db.Request{}).Err; err != nil {
+		select {
+		case err = <-d.Failed(): // it names the cause
+		default:
+		}
+		return r, err
+	}
 	state := d.Snapshot()
 	r.Rev, r.LogStart, r.Documents = state.Rev(), d.LogStart(), state.Docs().Len()
 	r.Views, r.Schemas = state.Table(db.Queries).Len(), state.Table(ops.SchemasTable).Len()
-	if err := cmp.Or(r.checkRecords(state), r.checkLog(d)); err != nil {
-		return r, fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	if err := r.checkRecords(state); err != nil {
+		return r, damaged(err)
 	}
-	return r, nil
+	err = r.checkLog(d)
+	return r, err
 }
+
+func damaged(cause error) error { return fmt.Errorf("%w: %w", store.ErrDamaged, cause) }
 
 func (r *Report) checkRecords(state *db.Snapshot) error {
 	for stored := range state.Docs().All() {
@@ -81,9 +97,18 @@ func (r *Report) checkLog(d *db.DB) error {
 	err := d.Changes(r.LogStart, func(c db.Change) bool {
 		r.Changes++
 		if doc := docs.Get(c.ID); doc != nil && (doc.Written < c.Rev || doc.Written == c.Rev && doc.Value != c.Doc) {
-			disagreement = fmt.Errorf("%s disagrees with its change at rev %d", c.ID, c.Rev)
+			disagreement = damaged(fmt.Errorf("%s disagrees with its change at rev %d", c.ID, c.Rev))
 		}
 		return disagreement == nil
 	})
-	return cmp.Or(disagreement, err)
+	if disagreement != nil || err == nil || fault.CodeOf(err) != fault.Gone {
+		return cmp.Or(disagreement, err)
+	}
+	reached := r.LogStart + uint64(r.Changes)
+	start, err := d.StoredLogStart()
+	if err != nil || start <= reached {
+		return cmp.Or(err, damaged(fmt.Errorf("the log has a gap after rev %d", reached)))
+	}
+	r.LogStart, r.Changes = min(start, r.Rev), 0 // the leader of a cluster has trimmed it meanwhile
+	return r.checkLog(d)
 }

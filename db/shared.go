@@ -43,6 +43,12 @@ func (d *DB) Lag() uint64 {
 	return heard - min(heard, d.Snapshot().rev)
 }
 
+// StoredLogStart is LogStart, after asking the store what the leader has trimmed.
+func (d *DB) StoredLogStart() (uint64, error) {
+	h, err := d.readHead()
+	return h.Start.Rev, err
+}
+
 func (d *DB) heardRev() uint64 {
 	if tail, _ := d.heard(); tail != "" {
 		return positionOf(tail).rev

@@ -140,3 +140,33 @@ func awaitPage(t *testing.T, addr, path string, status int) (page string) {
 	})
 	return page
 }
+
+func TestAReleasedNodeReportsItsGap(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, 2, nil, "--log-age", "1s")
+	leader, etcd, archive := c.awaitWhole(), c.etcd.URLs()[0], t.TempDir()
+	gone, writer := c.except(leader)[0], leader.Connect()
+	gone.Args = append(gone.Args, "--archive-dir", archive)
+	gone.Restart()
+	writer.Publish("$db/set/a", `{"v":"archived"}`)
+	leader.await(t, `{"op":"status"}`, "cluster.holds.0.rev", "1")
+	mentions(t, runCommand(t, 1, "release", gone.name, "--etcd", etcd), "is running")
+	gone.Stop()
+	leader.await(t, `{"op":"status"}`, "cluster.holds.0.running", "false")
+	writer.Publish("$db/set/a", `{"v":"skipped"}`)
+	writer.Publish("$db/set/a", `{"v":"current"}`)
+	writer.Publish("$db/set/b", "{}")
+
+	mentions(t, runCommand(t, 0, "release", gone.name, "--etcd", etcd), gone.name, "up to rev 1")
+	leader.await(t, `{"op":"changes","since":2}`, "error", "gone")
+	mentions(t, runCommand(t, 0, "check", "--etcd", etcd), "sound", `"rev":4,"documents":2`)
+	mentions(t, runCommand(t, 1, "check", "--etcd", etcd, "--name", "other"), "no database other")
+	gone.Start()
+	mentions(t, gone.Log(), "gap", "archivedRev=1", "databaseRev=4")
+	testbed.Eventually(t, func() error {
+		if files := fmt.Sprint(readTree(t, archive)); !strings.Contains(files, "current") {
+			return fmt.Errorf("the archive holds %s", files)
+		}
+		return nil
+	})
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -85,23 +86,33 @@ func (c *restoreCmd) Run(ctx context.Context, a *app) error {
 }
 
 type checkCmd struct {
-	Style styleFlags `embed:""`
+	Style   styleFlags `embed:""`
+	Cluster etcdFlags  `embed:"" group:"Cluster"`
 }
 
-func (c *checkCmd) Run(a *app) (err error) {
-	if !store.Exists(a.dir()) {
-		return fmt.Errorf("there is no database in %s; check --data-dir and --name", a.dir())
+func (c *checkCmd) open(ctx context.Context, a *app) (_ storage, place string, err error) {
+	if c.Cluster.inCluster() {
+		cluster, err := etcd.Visit(ctx, c.Cluster.options(a, "", 0))
+		return cluster, "etcd", err
 	}
-	storage, err := store.Open(a.dir(), store.Options{Logger: a.log})
+	if !store.Exists(a.dir()) {
+		return nil, "", fmt.Errorf("there is no database in %s; check --data-dir and --name, or give a cluster's --etcd", a.dir())
+	}
+	folder, err := store.Open(a.dir(), store.Options{Logger: a.log})
+	return folder, a.dir(), err
+}
+
+func (c *checkCmd) Run(ctx context.Context, a *app) (err error) {
+	storage, place, err := c.open(ctx, a)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.Close()) }()
 	report, err := backup.Check(storage)
 	if err != nil {
-		return err
+		return cmp.Or(ctx.Err(), err)
 	}
-	a.say("The database in %s is sound.", a.dir())
+	a.say("The database in %s is sound.", place)
 	text, _ := json.Marshal(report) // plain data
 	out := c.Style.printer(a)
 	out.Report(string(text))

@@ -95,3 +95,24 @@ func (c *serveCmd) leadership(engine *views.Engine) external.Cluster {
 		*views.Engine
 	}{c.node, engine}
 }
+
+type releaseCmd struct {
+	Node    string    `arg:"" help:"The node that is gone, as status names it."`
+	Cluster etcdFlags `embed:"" group:"Cluster"`
+}
+
+func (c *releaseCmd) Run(ctx context.Context, a *app) error {
+	if !c.Cluster.inCluster() {
+		return errors.New("give the cluster's --etcd")
+	}
+	cluster, err := etcd.Visit(ctx, c.Cluster.options(a, "", 0))
+	if err != nil {
+		return err
+	}
+	hold, err := cluster.Release(c.Node)
+	if err == nil {
+		a.say("Released the node %s. Its archiver %s has the changes up to rev %d, and the log no longer keeps the later ones for it.",
+			hold.Node, hold.Archiver, hold.Rev)
+	}
+	return errors.Join(err, cluster.Close())
+}

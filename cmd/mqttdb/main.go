@@ -49,7 +49,8 @@ type cli struct {
 	Export  exportCmd  `cmd:"" group:"The whole database" help:"Write the documents as JSON Lines, JSON or CSV."`
 	Backup  backupCmd  `cmd:"" group:"The whole database" help:"Copy a running database to a file."`
 	Restore restoreCmd `cmd:"" group:"The whole database" help:"Build a new database in --data-dir from a backup."`
-	Check   checkCmd   `cmd:"" group:"The whole database" help:"Verify a stopped database in --data-dir."`
+	Check   checkCmd   `cmd:"" group:"The whole database" help:"Verify a stopped database in --data-dir, or that of a cluster."`
+	Release releaseCmd `cmd:"" group:"The whole database" help:"Stop keeping a cluster's change log for a node that is gone."`
 
 	Completion    completionCmd    `cmd:"" help:"Print the completion script for a shell."`
 	Complete      completeCmd      `cmd:"" hidden:""`

@@ -6,6 +6,7 @@ package etcd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/url"
 	"strconv"
@@ -70,8 +71,7 @@ type Store struct {
 	lease      clientv3.LeaseID
 	resignedAt time.Time // after which the others get a head start
 
-	ticket int64       // this node's place in the queue for a turn, or 0; belongs to Append
-	hold   *store.Hold // as last stored; belongs to SetHold
+	ticket int64 // this node's place in the queue for a turn, or 0; belongs to Append
 }
 
 var _ store.Shared = (*Store)(nil)
@@ -79,6 +79,28 @@ var _ store.Shared = (*Store)(nil)
 // Open joins the cluster. It waits for etcd until ctx ends, and fails with store.ErrInUse if
 // a running node has the same name.
 func Open(ctx context.Context, opts Options) (*Store, error) {
+	s, err := open(ctx, opts, (*Store).join)
+	if err != nil {
+		return nil, err
+	}
+	s.measure()
+	s.running.Go(s.heartbeat)
+	s.running.Go(s.watch)
+	s.running.Go(s.housekeep)
+	return s, nil
+}
+
+// Visit opens a database that exists, without joining its cluster: the store never leads, and no node
+// knows of it. It needs no Node, and its calls fail once ctx has ended.
+func Visit(ctx context.Context, opts Options) (*Store, error) {
+	s, err := open(ctx, opts, (*Store).find)
+	if err == nil {
+		context.AfterFunc(ctx, s.cancel)
+	}
+	return s, err
+}
+
+func open(ctx context.Context, opts Options, enter func(*Store) error) (*Store, error) {
 	opts.Quota, opts.MaxValue = cmp.Or(opts.Quota, defaultQuota), max(opts.MaxValue, store.MinMaxValue)
 	s := &Store{opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), prefix: "mqttdb/" + url.PathEscape(opts.Name) + "/"}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -88,17 +110,24 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	defer stopWaiting()
 	err := s.connect()
 	if err == nil {
-		err = s.join()
+		err = enter(s)
 	}
 	if err != nil {
 		_ = s.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	s.measure()
-	s.running.Go(s.heartbeat)
-	s.running.Go(s.watch)
-	s.running.Go(s.housekeep)
 	return s, nil
+}
+
+func (s *Store) find() error {
+	r, err := s.read(clientv3.OpGet(s.prefix+formatKey), clientv3.OpGet(s.prefix+tailKey))
+	if err != nil {
+		return err
+	} else if len(r[0].Kvs) == 0 {
+		return fmt.Errorf("there is no database %s in etcd; check --etcd and --name", s.opts.Name)
+	}
+	s.watched.hear(valueOf(r[1]))
+	return store.CheckFormat(s.prefix+formatKey+" in etcd", r[0].Kvs[0].Value)
 }
 
 // checkFormat records the format of a new database, and refuses a newer one.

@@ -47,6 +47,13 @@ func (r *rig) options(node string) Options {
 	return Options{Endpoints: r.URLs(), Name: "$db", Node: node, Quota: r.quota}
 }
 
+func (r *rig) visit() *Store {
+	s, err := Visit(r.t.Context(), r.options(""))
+	must(r.t, err)
+	r.t.Cleanup(func() { must(r.t, s.Close()) })
+	return s
+}
+
 // node is a database on a Store, and all that it has announced.
 type node struct {
 	*db.DB

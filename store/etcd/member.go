@@ -28,6 +28,7 @@ type Status struct {
 	Leader string `json:"leader"`
 	Quorum bool   `json:"quorum"`
 	Nodes  []Node `json:"nodes"`
+	Holds  []Hold `json:"holds,omitempty"`
 	// Bytes is how much of its Quota etcd uses.
 	Bytes int64 `json:"bytes"`
 	Quota int64 `json:"quota"`
@@ -138,7 +139,7 @@ func (s *Store) renewLease() error {
 // survey reads the state of the cluster, and corrects this node's record in it.
 func (s *Store) survey() (leaderless bool, err error) {
 	epoch, _, _ := s.standing.current()
-	r, err := s.read(clientv3.OpGet(s.prefix+leaderKey), clientv3.OpGet(s.prefix+tailKey), clientv3.OpGet(s.prefix+nodePrefix, clientv3.WithPrefix()))
+	r, err := s.read(clientv3.OpGet(s.prefix+leaderKey), clientv3.OpGet(s.prefix+tailKey), s.getNodes(), s.getHolds())
 	if err != nil {
 		return false, err
 	}
@@ -148,11 +149,12 @@ func (s *Store) survey() (leaderless bool, err error) {
 		s.log.Info("this node leads the cluster", "node", s.opts.Node)
 	}
 	s.watched.hear(valueOf(r[1]))
-	return len(leader.Kvs) == 0, s.register(valueOf(leader), r[2])
+	holds, _ := s.holdsOf(r[3], r[2]) // the leader's upkeep reports one that cannot be read
+	return len(leader.Kvs) == 0, s.register(valueOf(leader), r[2], holds)
 }
 
-// register notes the nodes, and stores this one's record unless it is among them as it is.
-func (s *Store) register(leader string, records *pb.RangeResponse) error {
+// register notes the nodes and their holds, and stores this one's record unless it is among them as it is.
+func (s *Store) register(leader string, records *pb.RangeResponse, holds []Hold) error {
 	self := Node{Name: s.opts.Node, Broker: s.opts.Broker, ClientID: s.opts.ClientID, Leader: leader == s.opts.Node}
 	if progress := s.progress.Load(); progress != nil {
 		self.Rev, self.Lag = (*progress)()
@@ -172,7 +174,7 @@ func (s *Store) register(leader string, records *pb.RangeResponse) error {
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	s.standing.mu.Lock()
-	s.standing.status = Status{Leader: leader, Nodes: nodes}
+	s.standing.status = Status{Leader: leader, Nodes: nodes, Holds: holds}
 	s.standing.mu.Unlock()
 	if stored || s.lease == 0 {
 		return nil

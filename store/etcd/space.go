@@ -39,13 +39,19 @@ type usage struct {
 func (s *Store) Quota() int64 { return cmp.Or(s.usage.quota.Load(), s.opts.Quota) }
 
 // Room implements store.Store.
-func (s *Store) Room(bytes int64) error {
+func (s *Store) Room(bytes int64) error { return s.room(bytes, reserveShare) }
+
+// Room lets a checkpoint use half of the reserve, as the log cannot be trimmed without one.
+func (f fenced) Room(bytes int64) error { return f.room(bytes, 2*reserveShare) }
+
+// room keeps one such share of the quota free.
+func (s *Store) room(bytes, share int64) error {
 	used, quota := s.usage.used.Load(), s.Quota()
 	switch {
 	case s.usage.alarm.Load():
 		return errAlarm
-	case bytes > quota-quota/reserveShare-used:
-		return fmt.Errorf("%w: etcd uses %s of its quota of %s (--etcd-quota)", store.ErrNoRoom, bytesize.Size(used), bytesize.Size(quota))
+	case bytes > quota-quota/share-used:
+		return fmt.Errorf("%w: etcd uses %s of its quota of %s (--etcd-quota)%s", store.ErrNoRoom, bytesize.Size(used), bytesize.Size(quota), s.abandoned())
 	}
 	return nil
 }
@@ -66,9 +72,15 @@ func (s *Store) measure() {
 
 func (s *Store) housekeep() {
 	var revision int64
-	warned := false
+	warned, advised := false, ""
 	for last := time.Now(); s.pause(measureEvery, nil); {
-		if s.measure(); s.Epoch() == 0 || time.Since(last) < compactEvery {
+		s.measure()
+		if advice := s.abandoned(); advice != advised && s.usage.used.Load() > s.Quota()/2 {
+			if advised = advice; advice != "" {
+				s.log.Warn("etcd is more than half full" + advice)
+			}
+		}
+		if s.Epoch() == 0 || time.Since(last) < compactEvery {
 			continue
 		}
 		var err error
