@@ -56,7 +56,7 @@ func TestReleasingADeadNodeMakesRoom(t *testing.T) {
 	_, err := operator.Release("dead")
 	refused(t, err, fault.Unavailable, "is running")
 	dead.stop()
-	_, err = operator.Release("daed")
+	_, err = operator.Release("unknown")
 	refused(t, err, fault.Unavailable, "kept for: dead")
 
 	large := func() db.Op { return set("a", noise(400_000)) }
