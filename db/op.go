@@ -26,7 +26,7 @@ type Op struct {
 	Kind    Kind
 	Table   string
 	ID      string
-	Payload []byte
+	Payload []byte // it is kept, and must not change
 	// Normal stands in for Payload where that is known to be normal JSON, and saves checking it again.
 	Normal string
 	// IfRev is the Rev that the record must have; -1 means that it must not exist.
@@ -66,7 +66,6 @@ func (d *DB) Prepare(op Op) (e Edit, err error) {
 	e = Edit{Kind: op.Kind, Table: op.Table, ID: op.ID, ttl: op.TTL, keepTTL: op.KeepTTL}
 	if op.conditional() {
 		e.conditions = new(op)
-		e.conditions.Payload = nil
 	}
 	if op.Table != Docs {
 		e.value = string(op.Payload)
@@ -83,7 +82,7 @@ func (d *DB) Prepare(op Op) (e Edit, err error) {
 	}
 	object := op.Normal
 	if object == "" {
-		object, err = jsondoc.Normalize(op.Payload)
+		object, err = jsondoc.NormalizeWrapped(jsondoc.Borrow(op.Payload), 0)
 	}
 	if err != nil {
 		return e, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 	"time"
-	"unsafe"
 
 	"mqttdb/internal/bytesize"
 	"mqttdb/internal/fault"
@@ -101,11 +100,11 @@ func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error)
 		return e.value, e.value != old.Value, nil
 	}
 	tx.scratch = append(append(tx.scratch[:0], old.unclosedBody()...), '}')
-	before := borrow(tx.scratch)
+	before := jsondoc.Borrow(tx.scratch)
 	switch e.Kind {
 	case Extend:
 		tx.scratch = jsondoc.AppendMerged(tx.scratch, before, e.value)
-		value = borrow(tx.scratch[len(before):])
+		value = jsondoc.Borrow(tx.scratch[len(before):])
 	case Prop:
 		if value, err = e.prop.apply(before, e.value); err != nil {
 			return "", false, err
@@ -118,9 +117,6 @@ func (tx *Tx) edit(e *Edit, old *Record) (value string, changed bool, err error)
 	}
 	return value, !jsondoc.Equal(before, value), nil
 }
-
-// borrow reads bytes as a string without a copy. They must stay as they are while it is used.
-func borrow(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
 
 func (tx *Tx) expiry(e *Edit, old *Record) int64 {
 	switch {

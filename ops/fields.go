@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"mqttdb/db"
 	"mqttdb/internal/fault"
 	"mqttdb/internal/jsondoc"
@@ -38,16 +36,20 @@ type fields struct {
 
 type field struct{ name, value string }
 
-func (f *fields) reset(object string) {
-	f.object, f.left, f.err = object, f.left[:0], nil
+// reset takes the object with which a normal text starts.
+func (f *fields) reset(text string) {
+	f.left, f.err = f.left[:0], nil
 	if f.left == nil {
 		f.left = make([]field, 0, 6)
 	}
-	for key, value := range jsondoc.Members(object) {
+	size := len("{")
+	for key, value := range jsondoc.Members(text) {
+		size += len(key) + len(value) + len(":,")
 		if len(f.left) < maxFields || key == `"token"` || key == `"op"` {
 			f.left = append(f.left, field{key[1 : len(key)-1], value})
 		}
 	}
+	f.object = text[:max(size, len("{}"))]
 }
 
 func (f *fields) fail(err error) { f.err = cmp.Or(f.err, err) }
@@ -87,12 +89,14 @@ func (f *fields) value(name string, n need) string {
 
 func (f *fields) text(name string, n need) string {
 	value := f.value(name, n)
-	if value != "" && value[0] != '"' {
+	if value == "" {
+		return ""
+	} else if value[0] != '"' {
 		f.fail(badRequest("%q must be a string, not %s", name, jsondoc.Kind(value)))
 		return ""
 	}
-	text := gjson.Parse(value).Str
-	if strings.Contains(value, `\ud`) && string(jsondoc.AppendString(nil, text)) != value {
+	text := jsondoc.Unquote(value)
+	if len(text) != len(value)-2 && strings.Contains(value, `\ud`) && string(jsondoc.AppendString(nil, text)) != value {
 		f.fail(badRequest("%q holds half a surrogate pair", name))
 	}
 	return text

@@ -29,8 +29,8 @@ const (
 // Call is a request as it arrives.
 type Call struct {
 	User    *access.User
-	Path    string // with the user, it names the owner of an idempotency key
-	Payload []byte
+	Path    string  // with the user, it names the owner of an idempotency key
+	Payload []byte  // it is kept, and must not change
 	Extra   []db.Op // as for Submit; only requests that write store them
 	// Context, if there is one, ends when nobody waits for the reply any more. That stops a query.
 	Context context.Context
@@ -46,6 +46,7 @@ type request struct {
 	token   string
 	deep    bool // it is nested more deeply than a document may be
 	locates bool
+	anyway  bool                           // it is answered even if the database takes no transactions
 	answer  func(db.Result) (*body, error) // after a successful transaction
 	pace    pace
 	slot    chan struct{} // to give back after the reply
@@ -112,11 +113,12 @@ func (r *request) parse() {
 }
 
 func (r *request) normalize() (object string, err error) {
+	text := jsondoc.Borrow(r.Payload)
 	if limit := r.service.db.MaxDocument() + RequestSlack; len(r.Payload) > limit {
 		err = fault.New(fault.TooLarge, "the request has %d bytes, and the limit is %d (--max-document)", len(r.Payload), limit)
-	} else if object, err = jsondoc.Normalize(r.Payload); fault.CodeOf(err) == fault.TooLarge {
+	} else if object, err = jsondoc.NormalizeWrapped(text, 0); fault.CodeOf(err) == fault.TooLarge {
 		r.deep = true
-		object, err = jsondoc.NormalizeWrapped(r.Payload, wrapping)
+		object, err = jsondoc.NormalizeWrapped(text, wrapping)
 	}
 	if err == nil {
 		err = jsondoc.CheckObject(object)
@@ -148,8 +150,8 @@ func (r *request) takeSlot() {
 
 func (r *request) respond(result db.Result) {
 	r.settled(result.Err)
-	if r.op == "status" && r.invalid == nil {
-		result.Err = nil // a node without a quorum can still say so
+	if r.anyway && r.invalid == nil {
+		result.Err = nil
 	}
 	if r.repeat != nil || r.pace != atOnce && result.Err == nil {
 		go r.send(result)
@@ -174,7 +176,7 @@ func (r *request) send(result db.Result) {
 	if r.token != "" {
 		b.key("token").raw(r.token)
 	}
-	r.reply(Reply{string(b.raw("}").text), fault.CodeOf(err)})
+	r.reply(Reply{jsondoc.Borrow(b.raw("}").text), fault.CodeOf(err)})
 	if r.slot != nil {
 		<-r.slot
 	}

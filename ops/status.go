@@ -43,6 +43,7 @@ func describe(e *sandbox.Error) *scriptError {
 // status describes the server to an administrator. Other users learn only of the largest
 // document, and of the views that they may read.
 func (r *request) status() {
+	r.anyway = true // a node without a quorum can still say so
 	r.pace = reads
 	r.answer = func(db.Result) (*body, error) {
 		s := r.service

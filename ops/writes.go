@@ -71,10 +71,11 @@ func (r *request) many() {
 	r.batch, r.mustFind = true, true
 	r.edits = make([]db.Edit, 0, min(strings.Count(list, `"op":`), MaxBatch))
 	var f fields
-	for object := range jsondoc.Elements(list) {
+	// Reading an operation finds its end, so the list is not scanned for those.
+	for rest := list[1:]; len(rest) > len("]"); rest = rest[len(f.object)+1:] {
 		if len(r.edits) == MaxBatch {
 			r.reject(fault.New(fault.TooLarge, "a batch may have %d operations", MaxBatch))
-		} else if op, err := f.batched(object); err != nil {
+		} else if op, err := f.batched(rest); err != nil {
 			r.reject(err)
 		} else {
 			r.take(op)
@@ -113,11 +114,12 @@ func sizeOf(docs []*db.Record) (total int) {
 	return total
 }
 
-func (f *fields) batched(object string) (db.Op, error) {
-	if object[0] != '{' {
-		return db.Op{}, badRequest("an operation is a JSON object, not %s", jsondoc.Kind(object))
+// batched reads the operation with which text starts.
+func (f *fields) batched(text string) (db.Op, error) {
+	if text[0] != '{' {
+		return db.Op{}, badRequest("an operation is a JSON object, not %s", jsondoc.Kind(text))
 	}
-	f.reset(object)
+	f.reset(text)
 	name := f.text("op", required)
 	kind, known := kinds[name]
 	if !known {

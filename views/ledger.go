@@ -99,7 +99,7 @@ func (m mark) store(d *db.DB, node, id string, order uint64) error {
 
 // Adopt returns the record with which a view goes on from payload, its last publication elsewhere.
 func Adopt(id, payload string) (table string, r *db.Record, err error) {
-	normal, err := jsondoc.NormalizeWrapped([]byte(payload), jsondoc.MaxDepth)
+	normal, err := jsondoc.NormalizeWrapped(payload, jsondoc.MaxDepth)
 	if err != nil {
 		return "", nil, err
 	}

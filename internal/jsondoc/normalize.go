@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 	"unicode/utf8"
 
 	"mqttdb/internal/fault"
@@ -41,23 +42,24 @@ func CheckObject(normal string) error {
 
 // Normalize checks one JSON value, which may follow a byte order mark, and returns its normal form.
 // Of duplicate keys it keeps the place of the first and the value of the last, as JavaScript does.
-func Normalize(text []byte) (string, error) { return NormalizeWrapped(text, 0) }
+func Normalize(text []byte) (string, error) { return NormalizeWrapped(string(text), 0) }
 
 // NormalizeWrapped is Normalize for a text that wraps documents in that many levels of its own.
-func NormalizeWrapped(text []byte, levels int) (string, error) {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	s := survey{text: string(text), limit: MaxDepth + levels}
+// A text that is normal already is not copied.
+func NormalizeWrapped(text string, levels int) (string, error) {
+	text = strings.TrimPrefix(text, "\ufeff")
+	s := survey{text: text, limit: MaxDepth + levels}
 	switch valid := s.valid(); {
 	case s.deepest > s.limit:
 		return "", errTooDeep
-	case !utf8.Valid(text):
+	case !utf8.ValidString(text):
 		return "", fault.New(fault.InvalidJSON, "not JSON: the text is not UTF-8")
 	case !valid:
-		return "", syntaxError(text)
+		return "", syntaxError([]byte(text))
 	case !s.odd:
-		return s.text, nil
+		return text, nil
 	}
-	r := rewriter{in: s.text}
+	r := rewriter{in: text}
 	return string(r.value(make([]byte, 0, len(text)))), nil
 }
 

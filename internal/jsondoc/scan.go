@@ -6,15 +6,16 @@ import (
 )
 
 // Members yields the key, in its quotes, and the value of each member of a normal object.
+// More text may follow the object.
 func Members(object string) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
-		for at := 1; at < len(object)-1; {
+		for at := 1; at < len(object) && object[at] != '}'; {
 			colon := stringEnd(object, at)
 			end := valueEnd(object, colon+1)
 			if !yield(object[at:colon], object[colon+1:end]) {
 				return
 			}
-			at = end + 1
+			at = pastComma(object, end)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -15,17 +16,30 @@ const (
 	shortLetters = `"\bfnrt`
 )
 
+// Borrow reads bytes as a string without a copy. They must stay as they are while it is in use.
+func Borrow(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
 // AppendString appends s as a normal JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
-	for _, r := range s {
-		if r >= ' ' && r < utf8.RuneSelf && r != '"' && r != '\\' {
-			dst = append(dst, byte(r))
-		} else {
-			dst = appendRune(dst, r)
+	for {
+		plain := plainEnd(s)
+		if dst = append(dst, s[:plain]...); plain == len(s) {
+			return append(dst, '"')
+		}
+		r, size := utf8.DecodeRuneInString(s[plain:])
+		dst, s = appendRune(dst, r), s[plain+size:]
+	}
+}
+
+// plainEnd returns how much of s is ASCII that needs no escape.
+func plainEnd(s string) int {
+	for i := 0; ; i += 8 {
+		w := wordAt(s, i)
+		if found := quotes(w) | backslashes(w) | controls(w) | w&highs; found != 0 {
+			return i + firstOf(found)
 		}
 	}
-	return append(dst, '"')
 }
 
 // Unquote returns the text of a JSON string. It may share the memory of quoted.

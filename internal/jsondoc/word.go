@@ -1,6 +1,9 @@
 package jsondoc
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // The scanners look at eight bytes at a time. A mask has the high bit set in each byte that matches.
 
@@ -11,18 +14,12 @@ const (
 
 // wordAt returns the eight bytes from i on, the first lowest. Those past the end are zero.
 func wordAt(text string, i int) uint64 {
-	if s := text[i:]; len(s) >= 8 {
-		return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+	if i+8 <= len(text) {
+		return binary.LittleEndian.Uint64([]byte(text[i : i+8]))
 	}
-	return lastWord(text[i:])
-}
-
-func lastWord(s string) (w uint64) {
-	for i := range len(s) {
-		w |= uint64(s[i]) << (8 * i)
-	}
-	return w
+	var last [8]byte
+	copy(last[:], text[i:])
+	return binary.LittleEndian.Uint64(last[:])
 }
 
 // between masks the bytes from least to most, which are ASCII.

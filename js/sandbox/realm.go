@@ -147,7 +147,7 @@ func (r *realm) finish() (result Result, err error) {
 	if result.JSON == "" {
 		return Result{}, &Error{Message: "the result has no JSON form", Script: last}
 	}
-	if result.JSON, err = jsondoc.NormalizeWrapped([]byte(result.JSON), resultLevels); err != nil {
+	if result.JSON, err = jsondoc.NormalizeWrapped(result.JSON, resultLevels); err != nil {
 		return Result{}, &Error{Message: "the result is nested too deeply", Script: last}
 	}
 	return result, nil
