@@ -100,7 +100,7 @@ func (b *benchmark) hops(broker string) error {
 		return err
 	}
 	defer c.close()
-	return b.rate("broker_hops_per_s", c, endless, phaseTime, func(n int) (string, []byte) {
+	return b.rate("broker_hops_per_s", c, endless, b.phase(), func(n int) (string, []byte) {
 		return "doc/" + deviceID(n%len(b.devices)), b.document(n % len(b.devices))
 	})
 }

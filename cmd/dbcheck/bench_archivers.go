@@ -115,7 +115,7 @@ func (b *benchmark) updateAfterRestart(name, args string) (count int, err error)
 		return 0, err
 	}
 	defer c.close()
-	err = b.rate(name, c, endless, phaseTime, func(n int) (string, []byte) {
+	err = b.rate(name, c, endless, b.phase(), func(n int) (string, []byte) {
 		count++
 		return b.change(n)
 	})

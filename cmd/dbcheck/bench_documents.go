@@ -18,10 +18,10 @@ func (b *benchmark) updates() error {
 		return err
 	}
 	defer c.close()
-	if err := b.rate("update_per_s", c, endless, phaseTime, b.change); err != nil {
+	if err := b.rate("update_per_s", c, endless, b.phase(), b.change); err != nil {
 		return err
 	}
-	if err := b.rate("get_per_s", c, endless, phaseTime, b.get); err != nil {
+	if err := b.rate("get_per_s", c, endless, b.phase(), b.get); err != nil {
 		return err
 	}
 	return b.latency("write", func(n int) error {

@@ -39,5 +39,5 @@ func (b *benchmark) updateUnder(figure string, queries ...string) error {
 		return err
 	}
 	defer c.close()
-	return b.rate(figure, c, endless, phaseTime, b.change)
+	return b.rate(figure, c, endless, b.phase(), b.change)
 }

@@ -67,7 +67,7 @@ func (b *benchmark) httpWrites(name, addr, flags, headers string) error {
 	failures, start := make([]error, connections), time.Now()
 	for c := range connections {
 		writers.Go(func() {
-			failures[c] = repeatHTTP(addr, start.Add(phaseTime), func(n int) []byte {
+			failures[c] = repeatHTTP(addr, start.Add(b.phase()), func(n int) []byte {
 				generating.Lock()
 				defer generating.Unlock()
 				done.Add(1)

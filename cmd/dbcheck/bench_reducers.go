@@ -24,7 +24,7 @@ func (b *benchmark) reducers() error {
 	defer c.close()
 	sums := map[string]int{}
 	for _, d := range b.devices {
-		sums[roomTopics+d.room] += d.watts
+		sums[roomTopics+d.room()] += d.watts
 	}
 	b.define(c, "rooms", roomsView)
 	if err := awaitSums(c, maps.Clone(sums)); err != nil {
@@ -34,7 +34,7 @@ func (b *benchmark) reducers() error {
 		i := b.random.IntN(len(b.devices))
 		topic, payload := b.changeDevice(i, n)
 		c.publish(topic, payload, false)
-		room := roomTopics + b.devices[i].room
+		room := roomTopics + b.devices[i].room()
 		sums[room]++
 		return awaitSums(c, map[string]int{room: sums[room]})
 	})

@@ -65,13 +65,13 @@ func asRequest(topic string, payload []byte) []byte {
 }
 
 func (r requester) writes() error {
-	if err := r.rate("request_per_s", r.c, endless, phaseTime, r.write); err != nil {
+	if err := r.rate("request_per_s", r.c, endless, r.phase(), r.write); err != nil {
 		return err
 	}
 	if err := r.ask(`{"op":"schema","id":"device","filter":"#","schema":%s}`, deviceSchema); err != nil {
 		return err
 	}
-	if err := r.rate("schema_per_s", r.c, endless, phaseTime, r.write); err != nil {
+	if err := r.rate("schema_per_s", r.c, endless, r.phase(), r.write); err != nil {
 		return err
 	}
 	return r.ask(`{"op":"schema","id":"device","schema":null}`)
@@ -108,12 +108,13 @@ func (r requester) rev() (int, error) {
 	return strconv.Atoi(string(m.payload))
 }
 
-// inBatches applies an operation to count documents beside the fleet's.
+// inBatches applies an operation to count documents.
 func (r requester) inBatches(count int, op func(batch []byte, i int) []byte) error {
 	r.batch = batchSize
 	defer func() { r.batch = 0 }()
+	var batch []byte
 	_, err := r.send((count+batchSize-1)/batchSize, time.Hour, func(n int) []byte {
-		batch := []byte(`{"op":"batch","ops":[`)
+		batch = append(batch[:0], `{"op":"batch","ops":[`...)
 		for i := n * batchSize; i < min(count, (n+1)*batchSize); i++ {
 			batch = append(op(batch, i), ',')
 		}
@@ -122,28 +123,33 @@ func (r requester) inBatches(count int, op func(batch []byte, i int) []byte) err
 	return err
 }
 
+// batches fills an empty database, as load_per_s does.
 func (r requester) batches() error {
-	start := time.Now()
-	err := r.inBatches(len(r.devices), func(batch []byte, i int) []byte {
-		return fmt.Appendf(batch, `{"op":"set","id":"more/%s","doc":%s}`, deviceID(i), r.document(i))
-	})
-	if err != nil {
+	return r.with(func(empty *server) error {
+		c, err := dial(empty.addr, "res/bench")
+		if err != nil {
+			return err
+		}
+		defer c.close()
+		start := time.Now()
+		err = requester{r.benchmark, c}.inBatches(len(r.devices), func(batch []byte, i int) []byte {
+			return fmt.Appendf(batch, `{"op":"set","id":"%s","doc":%s}`, deviceID(i), r.document(i))
+		})
+		if err == nil {
+			r.report("batch_load_per_s", float64(len(r.devices))/time.Since(start).Seconds())
+		}
 		return err
-	}
-	r.report("batch_load_per_s", float64(len(r.devices))/time.Since(start).Seconds())
-	return r.inBatches(len(r.devices), func(batch []byte, i int) []byte {
-		return fmt.Appendf(batch, `{"op":"delete","id":"more/%s"}`, deviceID(i))
 	})
 }
 
 // expiry reports the slowest write of those made while many documents expire in the same second.
 func (r requester) expiry() error {
-	due := time.Now().Add(phaseTime)
+	due := time.Now().Add(r.phase())
 	err := r.inBatches(expiringDocs, func(batch []byte, i int) []byte {
 		return fmt.Appendf(batch, `{"op":"set","id":"brief/%d","doc":{},"ttl":%.3f}`, i, max(time.Until(due).Seconds(), 0.001))
 	})
 	var slowest time.Duration
-	stop := time.Now().Add(max(time.Until(due), 0) + phaseTime)
+	stop := time.Now().Add(max(time.Until(due), 0) + r.phase())
 	for n := 0; err == nil && time.Now().Before(stop); n++ {
 		start := time.Now()
 		_, err = r.pipeline(r.c, 1, time.Hour, func(int) (string, []byte) { return r.write(n) })

@@ -41,8 +41,8 @@ func (b *benchmark) views() error {
 func (b *benchmark) buildViews(c *client) error {
 	rooms, low, sites := map[string]bool{}, 0, [10]int{}
 	for i, d := range b.devices {
-		rooms[d.room] = true
-		if d.kind == "sensor" && d.battery < 5 {
+		rooms[d.room()] = true
+		if d.kind() == "sensor" && d.battery < 5 {
 			low++
 		}
 		if d.battery == i%10 {
@@ -98,7 +98,7 @@ func (b *benchmark) updateUnderViews() error {
 	}
 	defer c.close()
 	start := time.Now()
-	done, err := b.pipeline(c, endless, phaseTime, b.change)
+	done, err := b.pipeline(c, endless, b.phase(), b.change)
 	if err != nil {
 		return err
 	}

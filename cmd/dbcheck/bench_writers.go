@@ -17,7 +17,7 @@ func (b *benchmark) writers() error {
 		return err
 	}
 	c.qos = 1
-	err = b.rate("update_qos1_per_s", c, endless, phaseTime, b.change)
+	err = b.rate("update_qos1_per_s", c, endless, b.phase(), b.change)
 	c.close()
 	for qos := byte(0); qos <= 1 && err == nil; qos++ {
 		err = b.manyWriters(qos)
@@ -48,7 +48,7 @@ func (b *benchmark) manyWriters(qos byte) error {
 	start := time.Now()
 	for i, c := range clients {
 		running.Go(func() (err error) {
-			for n := 0; err == nil && time.Since(start) < phaseTime; n++ {
+			for n := 0; err == nil && time.Since(start) < b.phase(); n++ {
 				_, err = b.pipeline(c, 1, time.Hour, func(int) (string, []byte) {
 					fleetInUse.Lock()
 					defer fleetInUse.Unlock()

@@ -106,7 +106,7 @@ func (b clusterBench) bare() error {
 	batches, best := slices.Collect(slices.Chunk(puts, txnOps)), 0.0
 	for _, writers := range []int{1, 4} {
 		rates, err := together(writers, func(writer int) (done int, err error) {
-			for n, stop := writer, time.Now().Add(phaseTime); err == nil && time.Now().Before(stop); n += writers {
+			for n, stop := writer, time.Now().Add(b.phase()); err == nil && time.Now().Before(stop); n += writers {
 				batch := batches[n%len(batches)]
 				_, err = b.etcd.Txn(context.Background()).Then(batch...).Commit()
 				done += len(batch)
@@ -174,7 +174,7 @@ func (b clusterBench) request(nodes []*server) ([]float64, error) {
 			return 0, err
 		}
 		defer c.close()
-		return b.pipeline(c, endless, phaseTime, func(n int) (string, []byte) {
+		return b.pipeline(c, endless, b.phase(), func(n int) (string, []byte) {
 			generating.Lock()
 			defer generating.Unlock()
 			return requester{benchmark: b.benchmark}.write(n)
@@ -184,7 +184,7 @@ func (b clusterBench) request(nodes []*server) ([]float64, error) {
 
 // followerLag reports how much later a follower than the leader publishes each change, at a steady rate.
 func (b clusterBench) followerLag(perSecond float64) error {
-	count := int(perSecond * phaseTime.Seconds())
+	count := int(perSecond * b.phase().Seconds())
 	var clients [3]*client // on the leader, on a follower, and the writer
 	for i, filters := range [][]string{{"doc/#"}, {"doc/#"}, nil} {
 		c, err := dial(b.nodes[i%2].addr, filters...)

@@ -6,13 +6,17 @@ import (
 )
 
 // device is the benchmark's own copy of a document, from which it works out what each view must say.
+// It has no pointers, or collecting a large fleet would take the processor from the server.
 type device struct {
-	kind, room string
-	battery    int
-	watts      int
+	kindAt, roomAt int
+	battery        int
+	watts          int
 }
 
 var kinds = []string{"light", "plug", "sensor", "blind", "valve"}
+
+func (d device) kind() string { return kinds[d.kindAt] }
+func (d device) room() string { return fmt.Sprint("room", d.roomAt) }
 
 // fleet generates the documents and the writes.
 type fleet struct {
@@ -26,9 +30,7 @@ type fleet struct {
 func newFleet(count, size int, seed uint64) *fleet {
 	f := &fleet{size: size, random: rand.New(rand.NewPCG(seed, 0))}
 	for range count {
-		f.devices = append(f.devices, device{
-			kinds[f.random.IntN(len(kinds))], fmt.Sprint("room", f.random.IntN(40)), f.random.IntN(100), f.random.IntN(500),
-		})
+		f.devices = append(f.devices, device{f.random.IntN(len(kinds)), f.random.IntN(40), f.random.IntN(100), f.random.IntN(500)})
 	}
 	if size > 0 {
 		f.filler = make([]byte, size+1<<20)
@@ -44,12 +46,12 @@ func deviceID(i int) string { return fmt.Sprintf("site%d/dev%d", i%10, i) }
 func (f *fleet) document(i int) []byte {
 	d := f.devices[i]
 	f.stamp++
-	doc := fmt.Appendf(nil, `{"type":%q,"name":"Device %d","room":%q,"vendor":"Example Works","firmware":"2.14.7","battery":%d,`+
+	doc := fmt.Appendf(nil, `{"type":"%s","name":"Device %d","room":"room%d","vendor":"Example Works","firmware":"2.14.7","battery":%d,`+
 		`"state":{"on":true,"watts":%d,"temperature":21.5},"tags":["indoor","mains","zigbee"],"seen":%d}`,
-		d.kind, i, d.room, d.battery, d.watts, f.stamp)
+		d.kind(), i, d.roomAt, d.battery, d.watts, f.stamp)
 	if f.size > 0 && f.size < len(doc) { // only what the views read
-		doc = fmt.Appendf(doc[:0], `{"type":%q,"name":"d%d","room":%q,"battery":%d,"state":{"watts":%d},"tags":["zigbee"]}`,
-			d.kind, i, d.room, d.battery, d.watts)
+		doc = fmt.Appendf(doc[:0], `{"type":"%s","name":"d%d","room":"room%d","battery":%d,"state":{"watts":%d},"tags":["zigbee"]}`,
+			d.kind(), i, d.roomAt, d.battery, d.watts)
 	}
 	if missing := f.size - len(doc) - len(`,"notes":""`); missing >= 0 {
 		notes := f.filler[f.random.IntN(len(f.filler)-missing):][:missing]

@@ -37,6 +37,7 @@ func run(args []string, out io.Writer) error {
 	flags.BoolVar(&target.external, "external", false, "run the server as a client of a private mosquitto")
 	flags.IntVar(&target.etcd, "etcd", 0, "run the server as the node of a private etcd with so many `members`")
 	flags.StringVar(&target.template, "cmd", "", "shell command that starts another server instead; {port} {dir} {name} are filled in")
+	flags.DurationVar(&target.period, "phase", target.phase(), "bench, cluster: how long each rate and latency is measured")
 	match := flags.String("run", "", "conform: only cases whose name contains this")
 	docs := flags.Int("docs", 10000, "bench: documents in the database")
 	size := flags.Int("size", 0, "bench, ceiling: `bytes` in a document, from about 100 (default about 230)")

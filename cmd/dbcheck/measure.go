@@ -11,7 +11,6 @@ const (
 	maxRequests = 500     // in flight
 	maxBytes    = 8 << 20 // in flight, which bounds the requests for large documents
 	endless     = 1 << 30
-	phaseTime   = 2 * time.Second
 	stallTime   = time.Minute
 )
 
@@ -65,7 +64,7 @@ func (b *benchmark) pipeline(c *client, count int, period time.Duration, next re
 // latency repeats a round trip for one phase, and reports its median and 99th percentile.
 func (b *benchmark) latency(name string, roundTrip func(int) error) error {
 	var times []time.Duration
-	for stop := time.Now().Add(phaseTime); len(times) < 10 || time.Now().Before(stop); {
+	for stop := time.Now().Add(b.phase()); len(times) < 10 || time.Now().Before(stop); {
 		start := time.Now()
 		if err := roundTrip(len(times)); err != nil {
 			return fmt.Errorf("%s latency: %w", name, err)

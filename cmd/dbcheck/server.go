@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -22,7 +23,11 @@ type target struct {
 	template string
 	external bool
 	etcd     int // members of a private etcd to keep the database in
+	period   time.Duration
 }
+
+// phase is how long a rate or a latency is measured.
+func (t target) phase() time.Duration { return cmp.Or(t.period, 2*time.Second) }
 
 // isPeer tells another server, which has only the topics of mqttDB, from ours.
 func (t target) isPeer() bool { return t.template != "" }
