@@ -37,48 +37,46 @@ func childMemory() (total int64) {
 	return total
 }
 
-func TestRunawaysShareOneRoom(t *testing.T) {
+// crampedPool has a small room, but lets one job have the multiple that the race detector takes.
+func crampedPool(t *testing.T, workers int) *Pool {
+	p := NewPool(workers, 3<<30)
+	p.room.size = 64 << 20
+	t.Cleanup(p.Close)
+	return p
+}
+
+func TestLargeJobsTakeTurns(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs /proc")
 	}
-	const runaways, memory = 8, 128 << 20
-	p := NewPool(runaways, memory)
-	t.Cleanup(p.Close)
-	var mu sync.Mutex
-	var peak int64
-	source := Source{Get: func(string) (string, bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		peak = max(peak, childMemory())
-		return "", false
-	}}
-	var jobs sync.WaitGroup
-	for range runaways {
-		jobs.Go(func() {
-			if got := outcome(t, p, reduce(hoard(1000)), source); !strings.Contains(got, "needs more than 128 MiB") {
-				t.Error(got)
-			}
-		})
-	}
-	jobs.Go(func() {
-		if got := outcome(t, p, reduce(hoard(70)+`return all.length`), source); got != "70" {
-			t.Errorf("a good script that needs much: %s", got)
+	peakOf := func(count int) (peak int64) {
+		p := crampedPool(t, count)
+		defer p.Close()
+		var mu sync.Mutex
+		source := Source{Get: func(string) (string, bool) {
+			mu.Lock()
+			defer mu.Unlock()
+			peak = max(peak, childMemory())
+			return "", false
+		}}
+		var jobs sync.WaitGroup
+		for range count {
+			jobs.Go(func() {
+				if got := outcome(t, p, reduce(hoard(150)+`return all.length`), source); got != "150" {
+					t.Error(got)
+				}
+			})
 		}
-	})
-	jobs.Wait()
-	p.Close()
-	together := peak
-	peak = 0
-	outcome(t, newPool(t), reduce(hoard(1000)), source)
-	t.Logf("the workers took %d MiB, and one alone %d MiB", together>>20, peak>>20)
-	// The race detector takes a multiple, so the measure is what one runaway takes alone.
-	if together > 4*peak {
-		t.Error("that is too much")
+		jobs.Wait()
+		return peak
+	}
+	if one, six := peakOf(1), peakOf(6); six > 4*one {
+		t.Errorf("one job takes %d MiB, and six take %d MiB", one>>20, six>>20)
 	}
 }
 
 func TestASmallJobPassesThoseThatWaitForMemory(t *testing.T) {
-	p := newPool(t)
+	p := crampedPool(t, 1)
 	p.large <- struct{}{} // as by a runaway that never ends
 	ctx, cancel := context.WithCancel(t.Context())
 	var waiting sync.WaitGroup
