@@ -6,6 +6,7 @@ before:
   hooks:
     - go generate ./...
     - packaging/completions.sh
+    - sh -c "packaging/notices.sh >packaging/THIRD-PARTY-NOTICES.txt"
 
 builds:
   - main: ./cmd/mqttdb
@@ -30,6 +31,8 @@ archives:
       - "*.md"
       - docs
       - examples
+      - src: packaging/THIRD-PARTY-NOTICES.txt
+        strip_parent: true
       - src: packaging/completions/*
         dst: completions
         strip_parent: true
@@ -53,6 +56,7 @@ nfpms:
       - {src: packaging/completions/mqttdb.zsh, dst: /usr/share/zsh/vendor-completions/_mqttdb}
       - {src: packaging/completions/mqttdb.fish, dst: /usr/share/fish/vendor_completions.d/mqttdb.fish}
       - {src: "./*.md", dst: /usr/share/doc/mqttdb/}
+      - {src: packaging/THIRD-PARTY-NOTICES.txt, dst: /usr/share/doc/mqttdb/THIRD-PARTY-NOTICES.txt}
       - {src: docs, dst: /usr/share/doc/mqttdb/docs, type: tree}
       - {src: examples, dst: /usr/share/doc/mqttdb/examples, type: tree}
     scripts:

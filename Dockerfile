@@ -6,12 +6,13 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN go generate ./... && \
+RUN go generate ./... && packaging/notices.sh >/THIRD-PARTY-NOTICES.txt && \
     CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /mqttdb ./cmd/mqttdb
 
 FROM alpine:3
 RUN adduser -S -u 1883 -h /data mqttdb
 COPY --from=build /mqttdb /usr/local/bin/mqttdb
+COPY --from=build /THIRD-PARTY-NOTICES.txt /usr/share/doc/mqttdb/
 USER 1883
 WORKDIR /data
 VOLUME /data
