@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"time"
 
 	"mqttdb/backup"
@@ -23,7 +22,6 @@ type backupCmd struct {
 }
 
 func (c *backupCmd) Run(ctx context.Context, a *app) error {
-	debug.SetGCPercent(pagingGC)
 	server, err := c.Server.dial(ctx, a)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 
 	"mqttdb/internal/console"
 	"mqttdb/internal/fault"
+	"mqttdb/internal/lategc"
 	"mqttdb/js"
 )
 
@@ -114,12 +115,20 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case err != nil:
 		return fmt.Errorf("%w (see mqttdb --help)", err)
 	}
+	if !isClient(command) {
+		lategc.End()
+	}
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(line.Verbosity)); err != nil {
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	return command.Run(&app{line.common, stdin, stdout, stderr, log})
+}
+
+// isClient reports whether a command has clientFlags. Such a one holds only a few pages at a time.
+func isClient(command *kong.Context) bool {
+	return slices.ContainsFunc(command.Flags(), func(flag *kong.Flag) bool { return flag.Name == "timeout" })
 }
 
 // otherCommands returns a pattern for the commands that args cannot mean. Setting them all up would

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"mqttdb/internal/console"
@@ -75,14 +74,10 @@ type exportCmd struct {
 	fileFlags `embed:""`
 }
 
-// pagingGC is the GOGC of a command that holds only a few pages, and would otherwise collect after each.
-const pagingGC = 400
-
 func (c *exportCmd) Run(ctx context.Context, a *app) error {
 	if c.Format == "" && strings.EqualFold(filepath.Ext(c.File), ".tsv") {
 		return errors.New("an export has commas between its cells, not tabs; name the file .csv")
 	}
-	debug.SetGCPercent(pagingGC)
 	server, err := c.Server.dial(ctx, a)
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ type layer struct{ name, packages, uses string }
 // layers places every package. A layer can use only those that stand before it.
 var layers = []layer{
 	{"basics", `internal/bytesize internal/console internal/csvrow internal/durable internal/fault internal/jsondoc
-		internal/safename internal/scratch internal/tlsconfig internal/trie internal/wildcard`, ""},
+		internal/lategc internal/safename internal/scratch internal/tlsconfig internal/trie internal/wildcard`, ""},
 	{"mqttconn", "internal/mqttconn internal/brokerchoice", "basics"},
 	{"access", "access", "basics"},
 	{"schema", "schema", "basics"},
