@@ -16,7 +16,7 @@ import (
 	"mqttdb/ops"
 )
 
-func documentOf(size int) string { return `{"a":"` + strings.Repeat("x", size-len(`{"a":""}`)) + `"}` }
+var largest = `{"a":"` + strings.Repeat("x", testMaxDocument-len(`{"a":""}`)) + `"}`
 
 // stall starts uploads of the largest document, and leaves each after so many bytes.
 func (s *site) stall(uploads, sent int) (conns []net.Conn) {
@@ -26,7 +26,7 @@ func (s *site) stall(uploads, sent int) (conns []net.Conn) {
 		s.check(conn.SetDeadline(time.Now().Add(testbed.Patience)))
 		fmt.Fprintf(conn, "PUT /api/docs/slow HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", testMaxDocument)
 		s.answers(conn, http.StatusContinue) // the server is reading now
-		must(fmt.Fprint(conn, documentOf(testMaxDocument)[:sent]))
+		must(fmt.Fprint(conn, largest[:sent]))
 		conns = append(conns, conn)
 	}
 	return conns
@@ -44,8 +44,8 @@ func TestSlowUploadsKeepNobodyOut(t *testing.T) {
 	const sent = 2 * smallBody
 	s := serve(t)
 	slow := s.stall(80, sent) // which announce more than there is room for
-	s.want("PUT /api/docs/a "+documentOf(testMaxDocument), 200, "")
-	must(fmt.Fprint(slow[0], documentOf(testMaxDocument)[sent:]))
+	s.want("PUT /api/docs/a "+largest, 200, "")
+	must(fmt.Fprint(slow[0], largest[sent:]))
 	s.answers(slow[0], http.StatusOK)
 }
 
@@ -61,7 +61,7 @@ func TestMoreUploadsThanThereIsRoomForTakeTurns(t *testing.T) {
 	s.check(s.bodies.promised.Acquire(t.Context(), bodyRoom-testMaxDocument))
 	var uploads sync.WaitGroup
 	for range 4 {
-		uploads.Go(func() { s.want("PUT /api/docs/a "+documentOf(testMaxDocument), 200, "") })
+		uploads.Go(func() { s.want("PUT /api/docs/a "+largest, 200, "") })
 	}
 	uploads.Wait()
 	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
