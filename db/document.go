@@ -24,6 +24,9 @@ func CheckID(id string) error {
 		return fault.New(fault.BadRequest, "the id %.80q is not UTF-8", id)
 	}
 	for _, r := range id {
+		if r > '+' && r < 0x7f {
+			continue
+		}
 		// mosquitto drops a client that publishes a control character or a non-character in a topic.
 		if r == '+' || r == '#' || unicode.IsControl(r) || r >= 0xfdd0 && unicode.Is(unicode.Noncharacter_Code_Point, r) {
 			return fault.New(fault.BadRequest, "the id %.80q cannot be a topic: it holds %q", id, r)

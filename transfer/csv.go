@@ -120,7 +120,7 @@ func (t *table) object(dst []byte, root *shape, cells []cell, values []string) (
 			if values[i], err = t.value(column, c); err != nil {
 				return nil, err
 			}
-			nested = nested || strings.IndexAny(values[i], "[{") == 0
+			nested = nested || strings.HasPrefix(values[i], "[") || strings.HasPrefix(values[i], "{")
 		} else if column.name == csvrow.Extra && i != t.id {
 			extra = c.text
 		}
@@ -128,7 +128,7 @@ func (t *table) object(dst []byte, root *shape, cells []cell, values []string) (
 	if dst, err = root.appendObject(dst, values); err == nil && extra != "" {
 		dst, err = withExtra(dst, extra)
 	}
-	if err == nil && (nested || extra != "") {
+	if err == nil && (nested || extra != "") && len(dst) > 2*jsondoc.MaxDepth {
 		_, err = jsondoc.Normalize(dst) // for its depth
 	}
 	return dst, err

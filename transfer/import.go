@@ -71,10 +71,11 @@ func Import(ctx context.Context, c *client.Client, file io.Reader, opts Options,
 func read(file io.Reader, opts Options, maxDocument int, take func(document) error) error {
 	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	maxText := 2*maxDocument + 1<<20 // with indents or doubled quotes
+	reader := readJSON
 	if opts.Format == CSV {
-		return readCSV(text, opts, maxText, take)
+		reader = readCSV
 	}
-	return readJSON(text, opts, maxText, take)
+	return readAhead(func(take func(document) error) error { return reader(text, opts, maxText, take) }, take)
 }
 
 // packer checks documents and gathers them into batches.
@@ -160,7 +161,7 @@ func sendBatches(ctx context.Context, c *client.Client, batches io.Reader, mode 
 			} else if err != nil {
 				return done, err
 			} else {
-				window = append(window, sent{c.Send(ctx, client.Op("batch").JSON(mode, "true").JSON("ops", string(b.Ops))), b.Lines})
+				window = append(window, sent{c.Send(ctx, client.Op("batch").JSON(mode, "true").JSON("ops", jsondoc.Borrow(b.Ops))), b.Lines})
 			}
 			continue
 		}

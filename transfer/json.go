@@ -22,6 +22,7 @@ type jsonReader struct {
 	idName  string
 	idKey   string // in its quotes
 	oneLine bool   // it is JSON Lines, so a line end also ends an object that was left open
+	crowded bool   // a line has had several objects
 	text    []byte
 	body    []byte
 }
@@ -102,12 +103,9 @@ func (r *jsonReader) document(take func(document) error) error {
 		start, _ = r.in.Peek(20)
 		return atLine(d.line, "expected a JSON object, not %q; for CSV add --format csv", start)
 	}
-	if err := r.cut(); err != nil {
-		return err
-	}
-	object, err := jsondoc.Object(r.text)
+	object, err := r.object()
 	if err != nil {
-		return r.explain(d.line, err)
+		return err
 	}
 	var id string
 	r.body = append(r.body[:0], '{')
@@ -131,6 +129,29 @@ func (r *jsonReader) document(take func(document) error) error {
 		return atLine(d.line, "%s must be a string or a number, not %s", r.idName, jsondoc.Kind(id))
 	}
 	return take(d)
+}
+
+// object reads the object that comes next. It is valid until more is read.
+func (r *jsonReader) object() (string, error) {
+	if r.oneLine && !r.crowded { // so the rest of the line is likely to be just that, and need not be cut
+		buffered, _ := r.in.Peek(r.in.Buffered())
+		if line, _, whole := bytes.Cut(buffered, []byte("\n")); whole {
+			object, err := jsondoc.NormalizeWrapped(jsondoc.Borrow(bytes.TrimSuffix(line, []byte("\r"))), 0)
+			if r.crowded = err != nil; !r.crowded {
+				_, _ = r.in.Discard(len(line))
+				return object, nil
+			}
+		}
+	}
+	start := r.line
+	if err := r.cut(); err != nil {
+		return "", err
+	}
+	object, err := jsondoc.NormalizeWrapped(jsondoc.Borrow(r.text), 0)
+	if err != nil {
+		return "", r.explain(start, err)
+	}
+	return object, nil
 }
 
 // cut reads up to the bracket that closes the first one, or as far as the text can be JSON.

@@ -83,8 +83,10 @@ func (r *rowReader) cell() (more bool, err error) {
 			if err := r.inQuotes(); err != nil {
 				return false, err
 			}
-		default:
+		case c == ' ': // a quote may still follow
 			r.text = append(r.text, c)
+		default:
+			r.takeUntil(c, r.delimiter)
 		}
 	}
 }
@@ -101,9 +103,20 @@ func (r *rowReader) inQuotes() error {
 		case c == '\n' || c == '\r':
 			r.text = append(r.text, r.endLine(c)...)
 		default:
-			r.text = append(r.text, c)
+			r.takeUntil(c, '"')
 		}
 	}
+}
+
+// takeUntil adds c to the cell, and what is at hand of the bytes before stop or a line end.
+func (r *rowReader) takeUntil(c, stop byte) {
+	next, _ := r.in.Peek(r.in.Buffered())
+	n := 0
+	for n < len(next) && next[n] != stop && next[n] != '\n' && next[n] != '\r' {
+		n++
+	}
+	r.text = append(append(r.text, c), next[:n]...)
+	_, _ = r.in.Discard(n)
 }
 
 // endLine counts and returns the line end that starts with c.

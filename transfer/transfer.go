@@ -48,7 +48,8 @@ func (o Options) progress(step string, done, total int) {
 	}
 }
 
-// document is what a reader finds in a file. The body is a normal object, valid until the next one is read.
+// document is what a reader finds in a file. The body is a normal object.
+// It and the id are valid until the next one is read.
 type document struct {
 	line int
 	id   string
