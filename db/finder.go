@@ -60,8 +60,7 @@ func (f *finder) fetch(docs Table, waiting []transaction) (covered int) {
 			known++
 		}
 	}
-	f.keys, f.records = keys, append(f.records[:0], make([]*Record, known)...)
-	docs.records.Fetch(keys[:known], f.records)
+	f.keys, f.records = keys, docs.records.Fetch(f.records[:0], keys[:known])
 	var read byte
 	for _, r := range f.records {
 		if r != nil {

@@ -4,155 +4,116 @@ package trie
 
 import (
 	"iter"
-	"math/bits"
-	"slices"
+	"unsafe"
 )
 
+// A change copies each node on its way that is still shared, so nodes are small.
 const (
-	width    = 5 // bits of the key that one node takes
-	topShift = 9 * width
+	width    = 4 // bits of the key that one node takes
+	fanout   = 1 << width
+	topShift = 12 * width
 )
 
-// Trie maps keys below 2^50 to values. The zero Trie is empty.
+// Trie maps keys below 2^52 to values. The zero Trie is empty.
 type Trie[V any] struct {
-	root *node[V]
+	root unsafe.Pointer // to a node
 	// age marks the nodes that this copy made, and so may change in place.
 	age uint64
 }
 
-type node[V any] struct {
-	age     uint64
-	present uint32     // one bit for each child or value
-	kids    []*node[V] // in inner nodes
-	values  []*V       // in leaves
+// node holds nodes, or values at shift 0. An array for each type would double its size.
+type node struct {
+	age   uint64
+	items [fanout]unsafe.Pointer
 }
 
 // Fork returns a copy to change. t must not change any more.
 func (t Trie[V]) Fork() Trie[V] { return Trie[V]{t.root, t.age + 1} }
 
-func bitOf(key uint64, shift int) uint32 { return 1 << (key >> shift % (1 << width)) }
+func index(key uint64, shift int) uint64 { return key >> shift % fanout }
 
-func (n *node[V]) index(bit uint32) int { return bits.OnesCount32(n.present & (bit - 1)) }
-
-func (n *node[V]) kid(bit uint32) *node[V] {
-	if n.mask()&bit == 0 {
-		return nil
-	}
-	return n.kids[n.index(bit)]
-}
-
-func (n *node[V]) value(bit uint32) *V {
-	if n.mask()&bit == 0 {
-		return nil
-	}
-	return n.values[n.index(bit)]
-}
-
-func (n *node[V]) mask() uint32 {
+// item returns what the node n, which may be nil, has at i.
+func item(n unsafe.Pointer, i uint64) unsafe.Pointer {
 	if n == nil {
-		return 0
+		return nil
 	}
-	return n.present
+	return (*node)(n).items[i]
 }
 
 // Get returns the value of key, or nil.
 func (t Trie[V]) Get(key uint64) *V {
-	n := t.root
-	for shift := topShift; shift > 0; shift -= width {
-		n = n.kid(bitOf(key, shift))
+	at := t.root
+	for shift := topShift; shift >= 0; shift -= width {
+		at = item(at, index(key, shift))
 	}
-	return n.value(bitOf(key, 0))
+	return (*V)(at)
 }
 
-// Fetch is Get for as many keys as there are values. It goes down one level at a time, so the
-// processor can wait for the memory of many keys at once.
-func (t Trie[V]) Fetch(keys []uint64, values []*V) {
-	nodes := make([]*node[V], 0, 64)
+// Fetch appends Get of each key to values. It goes down one level at a time, so the processor
+// can wait for the memory of many keys at once.
+func (t Trie[V]) Fetch(values []*V, keys []uint64) []*V {
+	at := make([]unsafe.Pointer, 0, 128)
 	for range keys {
-		nodes = append(nodes, t.root)
+		at = append(at, t.root)
 	}
-	for shift := topShift; shift > 0; shift -= width {
+	for shift := topShift; shift >= 0; shift -= width {
 		for i, key := range keys {
-			nodes[i] = nodes[i].kid(bitOf(key, shift))
+			at[i] = item(at[i], index(key, shift))
 		}
 	}
-	for i, key := range keys {
-		values[i] = nodes[i].value(bitOf(key, 0))
+	for _, value := range at {
+		values = append(values, (*V)(value))
 	}
+	return values
 }
 
 // Set stores value under key.
 func (t *Trie[V]) Set(key uint64, value *V) {
 	at := &t.root
-	for shift := topShift; shift > 0; shift -= width {
-		n := t.own(at)
-		at = slot(n, &n.kids, bitOf(key, shift))
+	for shift := topShift; shift >= 0; shift -= width {
+		at = &t.own(at).items[index(key, shift)]
 	}
-	n := t.own(at)
-	*slot(n, &n.values, bitOf(key, 0)) = value
+	*at = unsafe.Pointer(value)
 }
 
 // Delete removes key.
-func (t *Trie[V]) Delete(key uint64) {
-	if t.Get(key) != nil {
-		t.delete(&t.root, topShift, key)
-	}
-}
+func (t *Trie[V]) Delete(key uint64) { t.delete(&t.root, topShift, key) }
 
-// delete reports whether it has emptied the node.
-func (t *Trie[V]) delete(at **node[V], shift int, key uint64) bool {
-	n, bit := t.own(at), bitOf(key, shift)
-	if i := n.index(bit); shift == 0 {
-		n.values, n.present = slices.Delete(n.values, i, i+1), n.present&^bit
-	} else if t.delete(&n.kids[i], shift-width, key) {
-		n.kids, n.present = slices.Delete(n.kids, i, i+1), n.present&^bit
+func (t *Trie[V]) delete(at *unsafe.Pointer, shift int, key uint64) {
+	if shift >= 0 {
+		n := t.own(at)
+		next := &n.items[index(key, shift)]
+		if t.delete(next, shift-width, key); *next != nil || n.items != [fanout]unsafe.Pointer{} {
+			return
+		}
 	}
-	return n.present == 0
+	*at = nil
 }
 
 // own makes the node at that place one that t may change.
-func (t *Trie[V]) own(at **node[V]) *node[V] {
-	if n := *at; n == nil {
-		*at = &node[V]{age: t.age}
+func (t *Trie[V]) own(at *unsafe.Pointer) *node {
+	if n := (*node)(*at); n == nil {
+		*at = unsafe.Pointer(&node{age: t.age})
 	} else if n.age != t.age {
-		*at = &node[V]{t.age, n.present, slices.Clone(n.kids), slices.Clone(n.values)}
+		*at = unsafe.Pointer(&node{t.age, n.items})
 	}
-	return *at
-}
-
-// slot returns the place that bit names among the items of n, and makes it if there is none.
-func slot[V, T any](n *node[V], items *[]*T, bit uint32) **T {
-	at := n.index(bit)
-	if n.present&bit == 0 {
-		n.present |= bit
-		*items = slices.Insert(*items, at, nil)
-	}
-	return &(*items)[at]
+	return (*node)(*at)
 }
 
 // From yields the values in the order of their keys, from that key on.
 func (t Trie[V]) From(key uint64) iter.Seq[*V] {
-	return func(yield func(*V) bool) { t.root.walk(topShift, key, yield) }
+	return func(yield func(*V) bool) {
+		if t.root != nil {
+			walk((*node)(t.root), topShift, key, yield)
+		}
+	}
 }
 
-func (n *node[V]) walk(shift int, from uint64, yield func(*V) bool) bool {
-	if n == nil {
-		return true
-	}
-	bit := bitOf(from, shift)
-	if shift == 0 {
-		for _, value := range n.values[n.index(bit):] {
-			if !yield(value) {
-				return false
-			}
-		}
-		return true
-	}
-	if n.present&bit == 0 {
-		from = 0
-	}
-	for _, kid := range n.kids[n.index(bit):] {
-		if !kid.walk(shift-width, from, yield) {
+func walk[V any](n *node, shift int, from uint64, yield func(*V) bool) bool {
+	for _, next := range n.items[index(from, shift):] {
+		switch {
+		case next == nil:
+		case shift == 0 && !yield((*V)(next)), shift > 0 && !walk((*node)(next), shift-width, from, yield):
 			return false
 		}
 		from = 0
@@ -165,17 +126,12 @@ func (t Trie[V]) Diff(old Trie[V]) iter.Seq2[*V, *V] {
 	return func(yield func(before, after *V) bool) { diff(old.root, t.root, topShift, yield) }
 }
 
-func diff[V any](a, b *node[V], shift int, yield func(before, after *V) bool) bool {
-	if a == b {
-		return true
+func diff[V any](a, b unsafe.Pointer, shift int, yield func(before, after *V) bool) bool {
+	if shift < 0 {
+		return yield((*V)(a), (*V)(b))
 	}
-	for rest := a.mask() | b.mask(); rest != 0; rest &= rest - 1 {
-		bit := rest & -rest
-		if shift > 0 {
-			if !diff(a.kid(bit), b.kid(bit), shift-width, yield) {
-				return false
-			}
-		} else if before, after := a.value(bit), b.value(bit); before != after && !yield(before, after) {
+	for i := range uint64(fanout) {
+		if before, after := item(a, i), item(b, i); before != after && !diff(before, after, shift-width, yield) {
 			return false
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	_ "mqttdb/internal/testbed/seeded"
 )
 
-var keys = rapid.OneOf(rapid.Uint64Range(0, 70), rapid.Uint64Range(1<<32-3, 1<<32+40), rapid.Uint64Range(0, 1<<50-1))
+var keys = rapid.OneOf(rapid.Uint64Range(0, 70), rapid.Uint64Range(1<<32-3, 1<<32+40), rapid.Uint64Range(0, 1<<52-1))
 
 // Every copy stays equal to its model while later ones change, and any two differ as their models do.
 func TestCopiesFollowTheirModels(t *testing.T) {
@@ -39,8 +39,7 @@ func TestCopiesFollowTheirModels(t *testing.T) {
 			if got := slices.Collect(c.From(from)); !slices.Equal(got, want) || c.Get(from) != models[i][from] {
 				t.Fatalf("copy %d from %d: got %v, want %v", i, from, got, want)
 			}
-			fetched := make([]*uint64, len(asked))
-			c.Fetch(asked, fetched)
+			fetched := c.Fetch(nil, asked)
 			for k, key := range asked {
 				if fetched[k] != models[i][key] {
 					t.Fatalf("copy %d: fetched %v for %d", i, fetched[k], key)
