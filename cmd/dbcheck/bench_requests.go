@@ -108,14 +108,14 @@ func (r requester) rev() (int, error) {
 	return strconv.Atoi(string(m.payload))
 }
 
-// inBatches applies an operation to count documents.
-func (r requester) inBatches(count int, op func(batch []byte, i int) []byte) error {
-	r.batch = batchSize
+// inBatches applies an operation to count documents, size at a time.
+func (r requester) inBatches(count, size int, op func(batch []byte, i int) []byte) error {
+	r.batch = size
 	defer func() { r.batch = 0 }()
 	var batch []byte
-	_, err := r.send((count+batchSize-1)/batchSize, time.Hour, func(n int) []byte {
+	_, err := r.send((count+size-1)/size, time.Hour, func(n int) []byte {
 		batch = append(batch[:0], `{"op":"batch","ops":[`...)
-		for i := n * batchSize; i < min(count, (n+1)*batchSize); i++ {
+		for i := n * size; i < min(count, (n+1)*size); i++ {
 			batch = append(op(batch, i), ',')
 		}
 		return append(bytes.TrimSuffix(batch, []byte(",")), "]}"...)
@@ -131,8 +131,8 @@ func (r requester) batches() error {
 			return err
 		}
 		defer c.close()
-		start := time.Now()
-		err = requester{r.benchmark, c}.inBatches(len(r.devices), func(batch []byte, i int) []byte {
+		size, start := min(batchSize, max(1, maxBytes/2/max(1, r.size))), time.Now()
+		err = requester{r.benchmark, c}.inBatches(len(r.devices), size, func(batch []byte, i int) []byte {
 			return fmt.Appendf(batch, `{"op":"set","id":"%s","doc":%s}`, deviceID(i), r.document(i))
 		})
 		if err == nil {
@@ -145,7 +145,7 @@ func (r requester) batches() error {
 // expiry reports the slowest write of those made while many documents expire in the same second.
 func (r requester) expiry() error {
 	due := time.Now().Add(r.phase())
-	err := r.inBatches(expiringDocs, func(batch []byte, i int) []byte {
+	err := r.inBatches(expiringDocs, batchSize, func(batch []byte, i int) []byte {
 		return fmt.Appendf(batch, `{"op":"set","id":"brief/%d","doc":{},"ttl":%.3f}`, i, max(time.Until(due).Seconds(), 0.001))
 	})
 	var slowest time.Duration
