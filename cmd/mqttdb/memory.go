@@ -12,6 +12,8 @@ import (
 const (
 	largeDatabase = 64 << 20 // bytes of documents
 	largeDocument = 4 << 10
+	perDocument   = 170      // bytes of its record and its place in the indexes
+	workingMemory = 32 << 20 // about what is live under load, apart from documents
 )
 
 // saveMemory gives back what the start has left over, which an idle server would keep for minutes.
@@ -34,14 +36,13 @@ func saveMemory(ctx context.Context, database *db.DB) {
 	}
 }
 
-// heapGrowth is the percentage by which the heap may grow between collections. A large one should not
-// double. A collection costs by the number of documents, so a few large ones can afford many.
+// heapGrowth is the percentage by which the heap may grow between collections, so that the process
+// stays within 150 MB and three times the documents. A collection costs by their number.
 func heapGrowth(docs db.Table) int {
-	switch {
-	case docs.Bytes() < largeDatabase:
-		return 100
-	case docs.Bytes()/int64(docs.Len()) < largeDocument:
-		return 70
+	size, count := docs.Bytes(), int64(docs.Len())
+	if size > largeDatabase && size/count > largeDocument {
+		return 40 // which costs little, and leaves room for those on their way
 	}
-	return 40
+	live, goal := size+count*perDocument+workingMemory, size*5/2+2*workingMemory
+	return int(min(max(100*(goal-live)/live, 30), 100))
 }
