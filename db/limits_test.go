@@ -74,3 +74,25 @@ func TestCheckpointStaysWhileItsHeadMayBeStored(t *testing.T) {
 		t.Error("the log was not trimmed")
 	}
 }
+
+func TestACheckpointIsWrittenOnlyIfItShortensAStart(t *testing.T) {
+	const count = minCheckpointGain>>20 + 2
+	h := start(t, Options{MaxDocument: 2 << 20})
+	large := `{"pad":"` + strings.Repeat("x", 1<<20) + `"}`
+	checkpointsAfter := func(op func(id string) Op) uint64 {
+		for i := range count {
+			h.write(op(fmt.Sprint("doc", i)))
+		}
+		h.must(h.maintain(context.Background()))
+		return h.upkeep.currentHead().Checkpoint.Number
+	}
+	if n := checkpointsAfter(func(id string) Op { return set(id, large) }); n != 0 {
+		t.Errorf("%d checkpoints of nothing but new documents", n)
+	}
+	if n := checkpointsAfter(remove); n != 1 {
+		t.Errorf("%d checkpoints after all were deleted", n)
+	}
+	if n := checkpointsAfter(func(id string) Op { return set(id, `{}`) }); n != 1 {
+		t.Errorf("%d checkpoints after a few more writes", n)
+	}
+}
