@@ -103,3 +103,18 @@ func TestASmallJobPassesThoseThatWaitForMemory(t *testing.T) {
 		t.Fatal(got)
 	}
 }
+
+func TestASmallJobDoesNotWaitForWhatAnEarlierOneHasLeft(t *testing.T) {
+	p := crampedPool(t, 1)
+	source := Source{Get: func(string) (string, bool) { return "", false }}
+	if got := outcome(t, p, reduce(hoard(150)+`return all.length`), source); got != "150" {
+		t.Fatal(got)
+	}
+	p.large <- struct{}{} // as by a runaway that never ends
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	small := reduce(`for (const end = Date.now() + 200; Date.now() < end;); return 1`) // long enough to be weighed
+	if out, err := p.Do(ctx, small, NewBudget(time.Hour), source); err != nil || out.Result.JSON != "1" {
+		t.Fatal(out, err)
+	}
+}

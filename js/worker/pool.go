@@ -91,6 +91,7 @@ func (p *Pool) Close() {
 var (
 	errEvicted = errors.New("no room in the slow lane")
 	errCramped = errors.New("no room in the large lane")
+	errBloated = errors.New("the worker holds the memory of an earlier job")
 	errTimeOut = errors.New("the script does not stop")
 )
 
@@ -114,6 +115,7 @@ func (p *Pool) Do(ctx context.Context, job Job, budget *Budget, source Source) (
 		switch {
 		case errors.Is(err, errEvicted):
 			s.lane = p.slow
+		case errors.Is(err, errBloated): // so it may well fit in another
 		case errors.Is(err, errCramped):
 			if s.large = p.large.await(ctx); !s.large {
 				return out, ctx.Err()
@@ -135,7 +137,7 @@ func (p *Pool) attempt(ctx context.Context, s *seat, job Job, budget *Budget, so
 	if err != nil {
 		return Outcome{Error: &sandbox.Error{Kind: sandbox.Crash, Message: "no worker process could be started: " + err.Error()}}, ctx.Err()
 	}
-	t := &tenant{notice: make(chan struct{})}
+	t, inherited := &tenant{notice: make(chan struct{})}, w.held
 	if !s.large {
 		p.room.enter(t)
 	}
@@ -155,6 +157,9 @@ func (p *Pool) attempt(ctx context.Context, s *seat, job Job, budget *Budget, so
 	}
 	if errors.Is(err, errCramped) {
 		budget.refund(time.Since(started))
+		if inherited > modest {
+			err = errBloated
+		}
 	}
 	switch inTheWay := p.room.leave(t); {
 	case err != nil || broken != nil:

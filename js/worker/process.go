@@ -27,6 +27,7 @@ type process struct {
 	memory int64
 	stderr firstWords
 	stuck  string      // the id from the job's last stuckAt
+	held   int64       // the bytes from the last holds, of whichever job
 	expiry *time.Timer // while it is idle
 }
 
@@ -131,7 +132,8 @@ func (p *process) talk(job Job, limit time.Duration, source Source, weigh func(b
 		case stuckAt:
 			p.stuck = r.Text
 		case holds:
-			weigh(r.Bytes)
+			p.held = r.Bytes
+			weigh(p.held)
 		}
 	}
 }
