@@ -39,9 +39,6 @@ type field struct{ name, value string }
 // reset takes the object with which a normal text starts.
 func (f *fields) reset(text string) {
 	f.left, f.err = f.left[:0], nil
-	if f.left == nil {
-		f.left = make([]field, 0, 6)
-	}
 	size := len("{")
 	for key, value := range jsondoc.Members(text) {
 		size += len(key) + len(value) + len(":,")

@@ -3,7 +3,6 @@ package ops
 import (
 	"encoding/json"
 	"errors"
-	"slices"
 	"strconv"
 
 	"mqttdb/internal/fault"
@@ -20,8 +19,11 @@ type Reply struct {
 // body is a reply while it is written, without its closing brace.
 type body struct{ text []byte }
 
-func newBody(rev uint64) *body {
-	return (&body{append(make([]byte, 0, 512), `{"ok":true`...)}).number("rev", rev)
+func newBody(rev uint64) *body { return sizedBody(rev, 256) }
+
+// sizedBody is newBody with room for members of about that many bytes.
+func sizedBody(rev uint64, room int) *body {
+	return (&body{append(make([]byte, 0, room+48), `{"ok":true`...)}).number("rev", rev)
 }
 
 // failureBody describes err, with the place of a script's failure if that is asked for.
@@ -47,12 +49,6 @@ func (b *body) item() *body {
 	if last := b.text[len(b.text)-1]; last != '{' && last != '[' {
 		b.text = append(b.text, ',')
 	}
-	return b
-}
-
-// grow makes room for that many bytes, and for the end of a reply.
-func (b *body) grow(bytes int) *body {
-	b.text = slices.Grow(b.text, bytes+128)
 	return b
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -41,7 +42,7 @@ type Call struct {
 type request struct {
 	Call
 	transaction
-	fields  fields
+	fields  *fields // while it is parsed
 	op      string
 	token   string
 	deep    bool // it is nested more deeply than a document may be
@@ -94,6 +95,8 @@ func (r *request) parse() {
 		r.reject(err)
 		return
 	}
+	r.fields = spareFields.Get().(*fields)
+	defer r.releaseFields()
 	r.fields.reset(object)
 	if r.token = r.fields.raw("token"); len(r.token) > maxToken {
 		r.token = ""
@@ -110,6 +113,15 @@ func (r *request) parse() {
 	parse(r)
 	// A fault in the fields explains whatever else went wrong with them.
 	r.invalid = cmp.Or(r.fields.finish(), r.invalid)
+}
+
+var spareFields = sync.Pool{New: func() any { return new(fields) }}
+
+func (r *request) releaseFields() {
+	clear(r.fields.left)
+	r.fields.object = ""
+	spareFields.Put(r.fields)
+	r.fields = nil
 }
 
 func (r *request) normalize() (object string, err error) {

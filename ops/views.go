@@ -20,9 +20,9 @@ func (r *request) query() {
 	r.locates = r.fields.boolean("locate")
 	r.reject(needAdmin(r.User, "run a query"))
 	r.pace = scripts
+	query := jsondoc.Without(r.fields.object, `"op"`, `"token"`)
 	r.answer = func(db.Result) (*body, error) {
 		s := r.service.db.Snapshot()
-		query := jsondoc.Without(r.fields.object, `"op"`, `"token"`)
 		ctx, cancel := r.wanted()
 		defer cancel()
 		result, err := r.service.views.Run(ctx, s, []byte(query))

@@ -42,7 +42,7 @@ func (r *request) take(op db.Op) {
 
 func (r *request) answerSingle(result db.Result) (*body, error) {
 	doc := result.Records[0]
-	b := r.document(newBody(result.Rev), doc)
+	b := r.document(sizedBody(result.Rev, sizeOf(result.Records)+len(r.token)), doc)
 	if r.op == "get" && doc.Expires != 0 {
 		b.string("expires", time.UnixMilli(doc.Expires).UTC().Format(time.RFC3339Nano))
 	}
@@ -88,7 +88,7 @@ func (r *request) many() {
 		if quiet {
 			return newBody(result.Rev), nil
 		}
-		b := newBody(result.Rev).grow(sizeOf(result.Records) + len(result.Records)*len(`{"doc":},`)).key("results").raw("[")
+		b := sizedBody(result.Rev, sizeOf(result.Records)+len(result.Records)*len(`{"doc":},`)+len(r.token)).key("results").raw("[")
 		for _, doc := range result.Records {
 			r.document(b.item().raw("{"), doc).raw("}")
 		}

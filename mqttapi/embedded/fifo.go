@@ -13,7 +13,7 @@ func (f *fifo[T]) all() []T  { return f.items[f.head:] }
 
 func (f *fifo[T]) push(item T) {
 	if f.items == nil {
-		f.items = make([]T, 0, f.burst)
+		f.items = make([]T, 0, f.burst+f.burst/4)
 	} else if len(f.items) == cap(f.items) && f.head > 0 { // let append move only what is left
 		f.items, f.head = f.all(), 0
 	}
