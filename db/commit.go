@@ -28,6 +28,7 @@ type committer struct {
 func (c *committer) run() {
 	defer close(c.stopped)
 	c.expiries.reset(c.Snapshot())
+	c.finder.reset(c.Snapshot().Docs())
 	commit := c.commit
 	if c.shared != nil {
 		commit = c.commitShared

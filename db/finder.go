@@ -19,9 +19,17 @@ type finder struct {
 	read    byte // keeps the compiler from dropping what fetch reads
 }
 
-func newFinder() *finder { return &finder{seed: maphash.MakeSeed(), orders: map[uint64]uint64{}} }
+func newFinder() *finder { return &finder{seed: maphash.MakeSeed()} }
 
 func (f *finder) hash(id string) uint64 { return maphash.String(f.seed, id) }
+
+// reset learns of all documents, which is far quicker than searching for each at its first write.
+func (f *finder) reset(docs Table) {
+	f.orders = make(map[uint64]uint64, docs.Len())
+	for r := range docs.All() {
+		f.orders[f.hash(r.ID)] = r.Order
+	}
+}
 
 func (f *finder) find(docs Table, e *Edit) *Record {
 	if order, known := f.orders[e.hash]; known {
@@ -38,7 +46,7 @@ func (f *finder) find(docs Table, e *Edit) *Record {
 
 func (f *finder) learn(docs Table, e *Edit, r *Record) {
 	if len(f.orders) > 2*docs.Len()+1000 { // most of them were deleted
-		f.orders = map[uint64]uint64{}
+		f.reset(docs)
 	}
 	f.orders[e.hash] = r.Order
 }
