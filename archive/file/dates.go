@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -62,6 +63,15 @@ func cutDatePiece(format string) (piece datePiece, rest string, err error) {
 		return piece, "", fmt.Errorf("unknown code %q; accepted: %s", code, dateCodes)
 	}
 	return piece, rest, nil
+}
+
+// unit is the shortest time that the layout may show.
+func (l dateLayout) unit() time.Duration {
+	digits := 0
+	for _, piece := range l {
+		digits = max(digits, piece.fraction)
+	}
+	return time.Second / time.Duration(math.Pow10(digits))
 }
 
 func (l dateLayout) append(dst []byte, t time.Time) []byte {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"mqttdb/archive/sink"
@@ -20,11 +21,14 @@ type encoder struct {
 
 	object, line, date []byte
 	cells              []csvrow.Cell
+	dated              time.Time // what date shows
+	dateUnit           time.Duration
 }
 
 func newEncoder(s *settings) encoder {
 	return encoder{
 		settings: s,
+		dateUnit: s.dates.unit(),
 		csv:      csvrow.Writer{Delimiter: s.delimiter, RawFormulas: s.CSVFormulas == "raw"},
 		headers:  map[string]*csvrow.Header{},
 	}
@@ -48,8 +52,7 @@ func (e *encoder) record(r sink.Record) ([]byte, *sink.Reject) {
 	b := e.object[:0]
 	b = append(b, payload[:len(payload)-1]...)
 	if e.Timestamp {
-		e.date = e.dates.append(e.date[:0], r.Time.In(e.zone))
-		b = jsondoc.AppendString(appendKey(b, payload, `_ts":`), string(e.date))
+		b = append(appendKey(b, payload, `_ts":`), e.timestamp(r.Time)...)
 	}
 	b = jsondoc.AppendString(appendKey(b, payload, `_topic":`), r.Topic)
 	if r.Own {
@@ -63,6 +66,14 @@ func (e *encoder) record(r sink.Record) ([]byte, *sink.Reject) {
 	b = append(b, '}')
 	e.object = b
 	return b, nil
+}
+
+// timestamp returns t as a JSON string. The records of a burst mostly share one.
+func (e *encoder) timestamp(t time.Time) []byte {
+	if t = t.Truncate(e.dateUnit); e.date == nil || !t.Equal(e.dated) {
+		e.date, e.dated = jsondoc.AppendString(e.date[:0], string(e.dates.append(make([]byte, 0, 64), t.In(e.zone)))), t
+	}
+	return e.date
 }
 
 func payloadObject(r sink.Record) (string, *sink.Reject) {
@@ -120,7 +131,7 @@ func (e *encoder) row(record []byte, header *csvrow.Header) ([]byte, *csvrow.Hea
 	if header == nil {
 		header = new(csvrow.Header)
 	}
-	e.cells = csvrow.Flatten(e.cells[:0], string(record))
+	e.cells = csvrow.Flatten(e.cells[:0], jsondoc.Borrow(record))
 	if wider := header.For(e.cells, e.NewColumns == "rotate"); wider != header {
 		header = e.share(wider)
 	}
