@@ -121,6 +121,7 @@ func (l *changeLog) read(from cursor, count int) (batch, error) {
 	err := l.db.Changes(from.Rev, func(change db.Change) bool {
 		b.end.Rev = change.Rev
 		if l.wants(change.ID) {
+			change.Doc = strings.Clone(change.Doc) // add copies the id
 			l.add(&b, change)
 			size += len(change.Doc)
 		}
@@ -154,9 +155,10 @@ func (l *changeLog) readSnapshot(from cursor, count int) (batch, error) {
 // add keeps the times rising, also within a snapshot and where the log takes over from one.
 func (l *changeLog) add(b *batch, change db.Change) {
 	b.end.Time = max(change.Time.UnixNano(), b.end.Time+1)
+	topic := l.prefix + change.ID
 	b.records = append(b.records, sink.Record{
-		Topic: l.prefix + change.ID, Payload: change.Doc, Time: time.Unix(0, b.end.Time),
-		ID: change.ID, Own: true, Seq: change.Rev,
+		Topic: topic, Payload: change.Doc, Time: time.Unix(0, b.end.Time),
+		ID: topic[len(l.prefix):], Own: true, Seq: change.Rev,
 	})
 }
 

@@ -177,7 +177,9 @@ func collect(read func(func(Change) bool) error) (changes []Change, err error) {
 }
 
 func (h *harness) changes(since uint64) ([]Change, error) {
-	return collect(func(yield func(Change) bool) error { return h.Changes(since, yield) })
+	return collect(func(yield func(Change) bool) error {
+		return h.Changes(since, func(c Change) bool { return yield(c.Clone()) })
+	})
 }
 
 func (h *harness) history(id string) []Change {

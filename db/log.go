@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"mqttdb/internal/fault"
+	"mqttdb/internal/jsondoc"
 )
 
 // The keys of the store. Numbers are eight bytes, big-endian.
@@ -69,8 +71,15 @@ type Change struct {
 	Doc  string    // empty for a deletion
 }
 
+// Clone returns a change with its own copy of the text.
+func (c Change) Clone() Change {
+	c.ID, c.Doc = strings.Clone(c.ID), strings.Clone(c.Doc)
+	return c
+}
+
+// change shares the memory of the entry.
 func (e *entry) change(commit position) Change {
-	return Change{e.written, string(e.id), commit.timeOf(e.written), string(e.value)}
+	return Change{e.written, jsondoc.Borrow(e.id), commit.timeOf(e.written), jsondoc.Borrow(e.value)}
 }
 
 // LogStart returns the revision after which the log holds every change.
@@ -81,6 +90,7 @@ var blocks = sync.Pool{New: func() any { return new(block) }}
 
 // Changes yields the changes after since, oldest first, up to the current revision. yield should be
 // quick, as the log cannot shrink meanwhile. If since lies outside the log, the error is a fault.Gone.
+// The text of a change is valid until yield returns: Clone one to keep it.
 func (d *DB) Changes(since uint64, yield func(Change) bool) error {
 	last := d.Snapshot().rev
 	if since > last {
@@ -132,7 +142,7 @@ func (d *DB) History(id string, from uint64, yield func(Change) bool) error {
 			if b.load(value) {
 				for e := range b.entries() {
 					if e.isChange() && e.written <= rev && string(e.id) == id {
-						links = append(links, link{e.change(positionOf(key)), e.previous})
+						links = append(links, link{e.change(positionOf(key)).Clone(), e.previous})
 					}
 				}
 			}

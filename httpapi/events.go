@@ -110,7 +110,7 @@ func cost(c db.Change) int { return changeCost + len(c.ID) + len(c.Doc) }
 func readChanges(d *db.DB, since uint64) (changes []db.Change, err error) {
 	bytes := 0
 	err = d.Changes(since, func(change db.Change) bool {
-		changes, bytes = append(changes, change), bytes+cost(change)
+		changes, bytes = append(changes, change.Clone()), bytes+cost(change)
 		return bytes < chunkBytes
 	})
 	return changes, err

@@ -111,6 +111,7 @@ func (s *Service) readLog(docs map[uint64]*db.Record) error {
 		skipped := 0
 		err := s.db.Changes(revs[0]-1, func(c db.Change) bool {
 			if c.Rev == revs[0] {
+				c = c.Clone()
 				docs[c.Rev], revs = &db.Record{ID: c.ID, Value: c.Doc, Written: c.Rev}, revs[1:]
 			} else {
 				skipped += len(c.ID) + len(c.Doc)

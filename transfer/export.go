@@ -35,7 +35,7 @@ type Export struct {
 	opts   Options
 	lines  *scratch.File
 	header *csvrow.Header
-	cells  []csvrow.Cell
+	cells  csvrow.Flattener
 }
 
 // Fetch gets the documents whose id matches filter, which may be empty, and has the prefix of opts.
@@ -83,8 +83,7 @@ func (e *Export) fetch(ctx context.Context, c *client.Client, r client.Request, 
 // add appends the line of a document, and makes room for it in the header.
 func (e *Export) add(lines []byte, doc string) []byte {
 	if e.Count++; e.opts.Format == CSV {
-		e.cells = csvrow.Flatten(e.cells[:0], doc)
-		e.header = e.header.For(e.cells, true)
+		e.header = e.header.For(e.cells.Flatten(doc), true)
 	}
 	return append(append(lines, doc...), '\n')
 }
@@ -143,8 +142,7 @@ func (e *Export) layout() (start []byte, appendDoc func(out []byte, n int, doc s
 		}
 		rows := csvrow.Writer{Delimiter: ','}
 		return append(rows.AppendHeader(nil, e.header), '\n'), func(out []byte, _ int, doc string) []byte {
-			e.cells = csvrow.Flatten(e.cells[:0], doc)
-			return append(rows.AppendRow(out, e.header, e.cells), '\n')
+			return append(rows.AppendRow(out, e.header, e.cells.Flatten(doc)), '\n')
 		}, ""
 	case Array:
 		return []byte("["), func(out []byte, n int, doc string) []byte {

@@ -20,7 +20,7 @@ type encoder struct {
 	headers map[string]*csvrow.Header // by their line, so that many files share one
 
 	object, line, date []byte
-	cells              []csvrow.Cell
+	cells              csvrow.Flattener
 	dated              time.Time // what date shows
 	dateUnit           time.Duration
 }
@@ -131,11 +131,11 @@ func (e *encoder) row(record []byte, header *csvrow.Header) ([]byte, *csvrow.Hea
 	if header == nil {
 		header = new(csvrow.Header)
 	}
-	e.cells = csvrow.Flatten(e.cells[:0], jsondoc.Borrow(record))
-	if wider := header.For(e.cells, e.NewColumns == "rotate"); wider != header {
+	cells := e.cells.Flatten(jsondoc.Borrow(record))
+	if wider := header.For(cells, e.NewColumns == "rotate"); wider != header {
 		header = e.share(wider)
 	}
-	e.line = e.csv.AppendRow(e.line[:0], header, e.cells)
+	e.line = e.csv.AppendRow(e.line[:0], header, cells)
 	return e.line, header
 }
 

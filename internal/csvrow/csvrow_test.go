@@ -18,11 +18,11 @@ import (
 func table(w Writer, grow bool, objects ...string) string {
 	h := new(Header)
 	for _, object := range objects {
-		h = h.For(Flatten(nil, object), grow)
+		h = h.For(new(Flattener).Flatten(object), grow)
 	}
 	text := w.AppendHeader(nil, h)
 	for _, object := range objects {
-		text = w.AppendRow(append(text, '\n'), h, Flatten(nil, object))
+		text = w.AppendRow(append(text, '\n'), h, new(Flattener).Flatten(object))
 	}
 	return string(text)
 }
@@ -76,7 +76,7 @@ func TestCellsPastTheLimitGoToExtra(t *testing.T) {
 
 func TestHugeObjectsStayOneCell(t *testing.T) {
 	for key, inner := range map[string]string{"a": "{" + members(maxCells+1) + "}", strings.Repeat("a", maxPrefix): `{"b":1}`} {
-		if got := Flatten(nil, `{"`+key+`":`+inner+`,"z":1}`); !slices.Equal(got, []Cell{{key, inner}, {"z", "1"}}) {
+		if got := new(Flattener).Flatten(`{"` + key + `":` + inner + `,"z":1}`); !slices.Equal(got, []Cell{{key, inner}, {"z", "1"}}) {
 			t.Errorf("got %d cells", len(got))
 		}
 	}

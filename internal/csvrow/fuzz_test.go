@@ -14,7 +14,7 @@ func FuzzColumns(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, cell := range Flatten(nil, object) {
+		for _, cell := range new(Flattener).Flatten(object) {
 			if got := jsondoc.Find(object, Keys(cell.Column)).Value(); got != cell.JSON {
 				t.Errorf("%q leads to %q, not %s", cell.Column, got, cell.JSON)
 			}

@@ -70,9 +70,22 @@ func (w *Writer) arrange(h *Header, cells []Cell) []Cell {
 	return w.row
 }
 
+// opensOtherValue holds the first bytes of formulas, numbers and booleans.
+var opensOtherValue = byteSet("'=@\t\r+-0123456789tTfF")
+
+func byteSet(members string) (set [256]bool) {
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return set
+}
+
 // appendText also quotes text such as 12, true or nothing, so that a reader can tell it from
 // the number, the boolean and the absent value.
 func (w *Writer) appendText(dst []byte, text string) []byte {
+	if text != "" && !opensOtherValue[text[0]] {
+		return w.appendField(dst, text, false)
+	}
 	if !w.RawFormulas && isFormula(text) {
 		text = "'" + text
 	}
