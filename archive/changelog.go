@@ -112,6 +112,8 @@ func (l *changeLog) backlog(after cursor) (uint64, <-chan struct{}) {
 	return after.SnapshotEnd - after.Document + state.Rev() - after.Rev, state.Newer()
 }
 
+func (l *changeLog) full() bool { return false }
+
 func (l *changeLog) read(from cursor, count int) (batch, error) {
 	if from.Document < from.SnapshotEnd {
 		return l.readSnapshot(from, count)

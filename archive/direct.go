@@ -6,6 +6,8 @@ type direct struct{ *subscriber }
 
 func (d direct) backlog(cursor) (uint64, <-chan struct{}) { return uint64(d.held.Load()), d.arrived }
 
+func (d direct) full() bool { return d.bufferFull() }
+
 // read starts the cursor again with each batch, as it is never saved.
 func (d direct) read(_ cursor, count int) (batch, error) {
 	entries := d.take(count)

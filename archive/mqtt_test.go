@@ -167,6 +167,15 @@ func TestFullSpoolStopsAcknowledgementsAndLosesNothing(t *testing.T) {
 	}
 }
 
+func TestFullSpoolClosesTheBatch(t *testing.T) {
+	t.Parallel()
+	r, _, client := mqttRig(t)
+	r.Source.SpoolMax, r.Source.ReceiveBuffer, r.Flush = 4096, 8, time.Hour
+	r.start()
+	send(client, "in/a", numbers(900)...)
+	r.await(func(s Status) bool { return s.Archived > 600 })
+}
+
 func TestLargeMessagesFillTheReceiveBufferSooner(t *testing.T) {
 	t.Parallel()
 	r, _, client := mqttRig(t, "max_inflight_messages 0")

@@ -186,7 +186,7 @@ func (p *pipeline) await(running context.Context) bool {
 		switch {
 		case waiting == 0:
 			p.waitingSince = time.Time{}
-		case waiting >= uint64(p.Batch):
+		case waiting >= uint64(p.Batch) || p.source.full():
 			return true
 		case flush == nil:
 			p.waitingSince = cmp.Or(p.waitingSince, time.Now())

@@ -47,6 +47,8 @@ type counter struct {
 	more    signal
 }
 
+func (c *counter) full() bool { return false }
+
 func (c *counter) backlog(after cursor) (uint64, <-chan struct{}) {
 	return c.arrived.Load() - after.Message, c.more
 }

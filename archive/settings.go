@@ -2,6 +2,7 @@
 package archive
 
 import (
+	"cmp"
 	"time"
 
 	"mqttdb/archive/sink"
@@ -115,12 +116,21 @@ func NewArchiver(name string, to sink.Config) Archiver {
 			SpoolMax:      1 << 30,
 		},
 		Sink:       to,
-		Batch:      1000,
+		Batch:      DefaultBatch(to),
 		Flush:      time.Second,
 		Drain:      10 * time.Second,
 		MaxPayload: 32 << 20,
 		Heartbeat:  Heartbeat{Interval: time.Minute, HealthBind: "127.0.0.1"},
 	}
+}
+
+// DefaultBatch returns the number of records at which a batch for a sink closes. The sink may be nil.
+func DefaultBatch(to sink.Config) int {
+	const usual = 1000
+	if to == nil {
+		return usual
+	}
+	return cmp.Or(to.Traits("").Batch, usual)
 }
 
 // NewPublish returns the default settings for forwarding to topic.

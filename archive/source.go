@@ -15,6 +15,8 @@ const (
 type source interface {
 	// backlog says how much has come after a cursor. more is signalled when that may have grown.
 	backlog(after cursor) (count uint64, more <-chan struct{})
+	// full reports whether nothing more can come until some of the backlog is released.
+	full() bool
 	// read returns up to count records after from, which is where the last batch ended. It does not wait.
 	read(from cursor, count int) (batch, error)
 	// release is told of each cursor once that is saved.

@@ -31,7 +31,7 @@ func (s *spooled) fill() {
 		switch {
 		case len(s.queue) == 0:
 			s.await(s.arrived)
-		case s.spool.Exceeds(int64(s.Source.SpoolMax)):
+		case s.full():
 			s.log.Warn("the spool is full, so messages wait with the broker", "spoolMax", s.Source.SpoolMax)
 			s.await(s.drained)
 		case s.store() != nil:
@@ -82,6 +82,8 @@ func (s *spooled) rotate() error {
 func (s *spooled) backlog(after cursor) (uint64, <-chan struct{}) {
 	return s.spool.End() - after.Message, s.grown
 }
+
+func (s *spooled) full() bool { return s.spool.Exceeds(int64(s.Source.SpoolMax)) }
 
 func (s *spooled) read(from cursor, count int) (batch, error) {
 	entries, next, err := s.spool.Read(count, batchBytes)

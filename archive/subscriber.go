@@ -175,8 +175,12 @@ func (s *subscriber) receive(message mqttconn.Delivery) {
 	s.arrived.send()
 }
 
+func (s *subscriber) bufferFull() bool {
+	return s.held.Load() >= int64(cap(s.queue)) || s.size.Load() >= receiveBytes
+}
+
 func (s *subscriber) awaitRoom(conn *mqttconn.Conn) bool {
-	for s.held.Load() >= int64(cap(s.queue)) || s.size.Load() >= receiveBytes {
+	for s.bufferFull() {
 		select {
 		case <-s.freed:
 		case <-conn.Done():

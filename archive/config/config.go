@@ -118,6 +118,9 @@ func readArchiver(path string, node *yaml.Node) (*written, error) {
 	if sinks != 1 {
 		return nil, w.errorf(node.Line, "", "an archiver must have exactly one of file, influx, image")
 	}
+	if w.lines["batch"] == 0 {
+		w.Batch = archive.DefaultBatch(w.Sink)
+	}
 	return w, nil
 }
 

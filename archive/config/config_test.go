@@ -133,6 +133,19 @@ archivers:
 	}
 }
 
+func TestDefaultBatchFollowsTheSink(t *testing.T) {
+	loaded := load(t, filepath.Join(t.TempDir(), "a.yaml"), `archivers:
+  - {name: a, file: {dir: out}}
+  - {name: b, image: {dir: pictures}}
+  - {name: c, file: {dir: out}, batch: 1000}
+`)
+	for i, want := range []int{10_000, 1000, 1000} {
+		if a := loaded.Archivers[i]; a.Batch != want {
+			t.Errorf("the batch of %s is %d", a.Name, a.Batch)
+		}
+	}
+}
+
 func TestWarningsSayWhyRoutesGiveNoArchiver(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "old.lot"), "DEFINE ROUTE Disk WITH TYPE FILESTORAGE")

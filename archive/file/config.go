@@ -69,13 +69,16 @@ func (c *Config) Validate() error {
 	return err
 }
 
+// batchRecords is large, as a batch takes three syncs, which hold up those of a database on the same disk.
+const batchRecords = 10_000
+
 // Traits names the files of the archiver, so that no other one is given the same.
 func (c *Config) Traits(name string) sink.Traits {
 	table := safename.Element(cmp.Or(c.Table, name))
 	pattern := strings.NewReplacer("{table}", table, "{0}", table, "{ext}", c.Format).Replace(c.Pattern)
 	output := filepath.Join(string(c.Dir), pattern)
 	absolute, _ := filepath.Abs(output) // empty without a working directory
-	return sink.Traits{Output: cmp.Or(absolute, output)}
+	return sink.Traits{Output: cmp.Or(absolute, output), Batch: batchRecords}
 }
 
 func (c *Config) parse() (*settings, error) {

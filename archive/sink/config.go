@@ -27,6 +27,8 @@ type Traits struct {
 	Output string
 	// Retries is the number of failed writes in a row that turn the state to "retrying". 0 counts as 1.
 	Retries int
+	// Batch, if not 0, is how many records the sink prefers in a batch.
+	Batch int
 }
 
 // Env is what a sink is told about its archiver.
