@@ -138,8 +138,10 @@ func TestDefaultBatchFollowsTheSink(t *testing.T) {
   - {name: a, file: {dir: out}}
   - {name: b, image: {dir: pictures}}
   - {name: c, file: {dir: out}, batch: 1000}
+  - {name: d, file: {dir: out, pattern: "{id}.{ext}"}}
+  - {name: e, file: {dir: out, pattern: "{topic}/%Y.{ext}"}}
 `)
-	for i, want := range []int{10_000, 1000, 1000} {
+	for i, want := range []int{10_000, 1000, 1000, 1000, 1000} {
 		if a := loaded.Archivers[i]; a.Batch != want {
 			t.Errorf("the batch of %s is %d", a.Name, a.Batch)
 		}

@@ -78,7 +78,15 @@ func (c *Config) Traits(name string) sink.Traits {
 	pattern := strings.NewReplacer("{table}", table, "{0}", table, "{ext}", c.Format).Replace(c.Pattern)
 	output := filepath.Join(string(c.Dir), pattern)
 	absolute, _ := filepath.Abs(output) // empty without a working directory
-	return sink.Traits{Output: cmp.Or(absolute, output), Batch: batchRecords}
+	traits := sink.Traits{Output: cmp.Or(absolute, output)}
+	if !namedByRecords(c.Pattern) { // or each record may take a sync of its own, and a stop waits for them all
+		traits.Batch = batchRecords
+	}
+	return traits
+}
+
+func namedByRecords(pattern string) bool {
+	return strings.Contains(pattern, "{id}") || strings.Contains(pattern, "{topic}")
 }
 
 func (c *Config) parse() (*settings, error) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -56,10 +55,7 @@ func (s *fileSink) plan(batch []sink.Record) (*plan, error) {
 
 // recordsNameFolders tells whether an obstacle to a folder may hold up just one id or topic,
 // which must not block the others.
-func (s *settings) recordsNameFolders() bool {
-	folders := filepath.Dir(s.Pattern)
-	return strings.Contains(folders, "{id}") || strings.Contains(folders, "{topic}")
-}
+func (s *settings) recordsNameFolders() bool { return namedByRecords(filepath.Dir(s.Pattern)) }
 
 // place adds a record to the current part of name, or to the next one.
 func (p *plan) place(name string, record []byte) (err error) {
