@@ -12,8 +12,12 @@ import (
 	"mqttdb/internal/wildcard"
 )
 
-// forwardTimeout is enough for a full batch on a slow link.
-const forwardTimeout = 5 * time.Minute
+const (
+	// forwardAtOnce is how many records one attempt publishes, and so the most that a failure repeats.
+	forwardAtOnce = 1000
+	// forwardTimeout is enough for that many on a slow link.
+	forwardTimeout = 5 * time.Minute
+)
 
 // forwarder publishes what has been archived.
 type forwarder struct {

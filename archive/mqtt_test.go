@@ -19,6 +19,7 @@ import (
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
 	"mqttdb/archive/sink"
+	"mqttdb/db"
 	"mqttdb/internal/testbed"
 )
 
@@ -282,6 +283,38 @@ func TestPublishWaitsForItsBroker(t *testing.T) {
 	r.expect(document)
 	if retained := testbed.Retained(t, broker.Addr, "#"); retained["copy/a/b"] != document {
 		t.Errorf("retained %v", retained)
+	}
+}
+
+func TestPublishGetsThroughABatchThatNoConnectionOutlasts(t *testing.T) {
+	t.Parallel()
+	r, broker := ownRig(t), testbed.StartMosquitto(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	var published atomic.Int64
+	var topics sync.Map
+	relay(t, listener, broker.Addr, func(packet packets.ControlPacket, _ net.Conn) (packets.ControlPacket, bool) {
+		if message, ok := packet.(*packets.PublishPacket); ok {
+			if published.Add(1)%2500 == 0 {
+				return nil, false
+			}
+			topics.Store(message.TopicName, true)
+		}
+		return packet, true
+	})
+	r.Batch, r.Publish = 10_000, NewPublish("copy/#")
+	r.Publish.Broker = listener.Addr().String()
+	ops := make([]db.Op, 3000)
+	for i := range ops {
+		ops[i] = db.Op{Kind: db.Set, ID: fmt.Sprint(i), Payload: []byte(`{}`)}
+	}
+	must(t, r.opts.DB.Do(t.Context(), db.Request{Ops: ops}).Err)
+	r.start()
+	r.await(func(s Status) bool { return s.Archived == uint64(len(ops)) })
+	for _, op := range ops {
+		if _, ok := topics.Load("copy/" + op.ID); !ok {
+			t.Fatalf("%s was not published", op.ID)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,14 +39,14 @@ func (p *pipeline) step(running, ctx context.Context) error {
 	}
 	archived, letters := p.sortOut(b.records, result.Rejects, &next.Counts)
 
-	if err := p.retry(running, writing, func() error { return p.forwarder.send(ctx, archived) }); err != nil {
-		return err
+	for some := range slices.Chunk(archived, forwardAtOnce) {
+		if err := p.retry(running, writing, func() error { return p.forwarder.send(ctx, some) }); err != nil {
+			return err
+		}
+		p.progress.update(func() { p.progress.status.LastArchived = time.Now().UTC() })
 	}
 	if next.DeadSize, err = p.bury(running, letters); err != nil {
 		return err
-	}
-	if len(archived) > 0 {
-		p.progress.update(func() { p.progress.status.LastArchived = time.Now().UTC() })
 	}
 	if result.Fatal == nil && p.Strict && len(letters) > 0 {
 		result.Fatal = fmt.Errorf("bad message on %s: %s", letters[0].Topic, letters[0].Reason)
