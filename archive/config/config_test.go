@@ -140,8 +140,9 @@ func TestDefaultBatchFollowsTheSink(t *testing.T) {
   - {name: c, file: {dir: out}, batch: 1000}
   - {name: d, file: {dir: out, pattern: "{id}.{ext}"}}
   - {name: e, file: {dir: out, pattern: "{topic}/%Y.{ext}"}}
+  - {name: f, file: {dir: out, maxRecords: 1}}
 `)
-	for i, want := range []int{10_000, 1000, 1000, 1000, 1000} {
+	for i, want := range []int{10_000, 1000, 1000, 1000, 1000, 1000} {
 		if a := loaded.Archivers[i]; a.Batch != want {
 			t.Errorf("the batch of %s is %d", a.Name, a.Batch)
 		}

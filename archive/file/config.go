@@ -79,7 +79,8 @@ func (c *Config) Traits(name string) sink.Traits {
 	output := filepath.Join(string(c.Dir), pattern)
 	absolute, _ := filepath.Abs(output) // empty without a working directory
 	traits := sink.Traits{Output: cmp.Or(absolute, output)}
-	if !namedByRecords(c.Pattern) { // or each record may take a sync of its own, and a stop waits for them all
+	// Each file of a batch may take a sync of its own, and a stop waits for them all.
+	if !namedByRecords(c.Pattern) && (c.MaxRecords == 0 || c.MaxRecords >= 100) {
 		traits.Batch = batchRecords
 	}
 	return traits
