@@ -1,6 +1,9 @@
 # Untested: no image has been built from this file yet. docs/install.md says how to run one.
-FROM golang:1.26-alpine AS build
-RUN apk add --no-cache npm
+FROM golang:1.27-alpine AS go
+
+FROM node:26-alpine AS build
+COPY --from=go /usr/local/go /usr/local/go
+ENV PATH=/usr/local/go/bin:$PATH
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
