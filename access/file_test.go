@@ -72,7 +72,7 @@ func TestEditsKeepComments(t *testing.T) {
 		}
 		before := len(f.Users())
 		for _, name := range []string{"true", "123", "<<", "gone", "123"} {
-			if err := f.Put(name, Entry{Password: hash, Rules: Rules{Read: Filters{"#", "{user}"}}}); err != nil {
+			if err := f.Put(name, Entry{Password: hash, Read: Filters{"#", "{user}"}}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -38,7 +38,7 @@ type pipeline struct {
 
 // open prepares an archiver and opens its source. Whatever can wait for the sink is left to run.
 func open(a Archiver, stateDir string, opts Options) (_ *pipeline, err error) {
-	p := &pipeline{job: job{Archiver: a, log: throttle(opts.Logger.With("archiver", a.Name))}}
+	p := &pipeline{Archiver: a, log: throttle(opts.Logger.With("archiver", a.Name))}
 	if stateDir != "" {
 		p.folder = folder(filepath.Join(stateDir, a.Name))
 	}

@@ -67,7 +67,7 @@ func (c *counter) close() error         { return nil }
 func runCounted(t *testing.T, to *recorder, test func(p *pipeline, from *counter, stop func())) {
 	synctest.Test(t, func(t *testing.T) {
 		from := &counter{more: newSignal()}
-		p := &pipeline{job: job{Archiver: NewArchiver("a", to), log: newRig(t).opts.Logger}, source: from, sink: to}
+		p := &pipeline{Archiver: NewArchiver("a", to), log: newRig(t).opts.Logger, source: from, sink: to}
 		running, cancel := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() { done <- p.run(running) }()

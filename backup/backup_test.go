@@ -134,7 +134,7 @@ func TestDamageAtAnyPlaceIsRefused(t *testing.T) {
 // seeded returns a store with one record, which no edit has checked.
 func seeded(t *testing.T, r db.Record) store.Store {
 	s := openStore(t, t.TempDir())
-	if err := (&Backup{Header: Header{Rev: 1}, records: []tableRecord{{db.Docs, &r}}}).Restore(s); err != nil {
+	if err := (&Backup{Rev: 1, records: []tableRecord{{db.Docs, &r}}}).Restore(s); err != nil {
 		t.Fatal(err)
 	}
 	return s

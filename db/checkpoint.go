@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/klauspost/compress/s2"
-
 	"mqttdb/store"
 )
 
@@ -129,7 +127,7 @@ func (k keeper) checkpoint(ctx context.Context, s *Snapshot) (head, error) {
 	c.Rev, c.Offset, c.Time, c.Created, c.Number, c.Chunks = s.rev, s.offset, s.time, s.created, c.Number+1, 0
 	var entries, packed []byte
 	flush := func() error {
-		packed = s2.Encode(packed[:cap(packed)], entries)
+		packed = pack(packed, entries)
 		if err := cmp.Or(ctx.Err(), k.store.Room(int64(len(packed)))); err != nil {
 			return err
 		}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/klauspost/compress/s2"
-
 	"mqttdb/internal/fault"
 	"mqttdb/store"
 )
@@ -92,7 +90,7 @@ func (c *committer) runGroup(waiting []transaction, refusal error) []transaction
 // append adds the group to the log, as one record. Its error is the refusal to give the writers.
 func (c *committer) append() error {
 	next := c.tx.draft.Snapshot
-	c.packed = s2.Encode(c.packed[:cap(c.packed)], c.tx.entries)
+	c.packed = pack(c.packed, c.tx.entries)
 	next.offset += uint64(len(c.packed))
 	next.time = max(c.tx.now.UnixNano(), next.time+int64(len(c.tx.changes)))
 

@@ -43,6 +43,10 @@ func appendEntry(dst []byte, a action, table string, r *Record, previous uint64)
 	return dst
 }
 
+// pack compresses entries into one block, in the memory of buffer if that will do. It writes the Snappy
+// subset of S2, since the full encoder is deprecated and its successor, MinLZ, ends at 8 MiB.
+func pack(buffer, entries []byte) []byte { return s2.EncodeSnappy(buffer[:cap(buffer)], entries) }
+
 // block reads the entries of stored values, each of which is one S2 block.
 // It reuses its memory, so an entry is valid until the next one is read.
 type block struct {

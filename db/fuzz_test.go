@@ -3,8 +3,6 @@ package db
 import (
 	"bytes"
 	"testing"
-
-	"github.com/klauspost/compress/s2"
 )
 
 // Any bytes are refused or replayed, and what was read is the same when it is stored and read again.
@@ -18,7 +16,7 @@ func FuzzEntries(f *testing.F) {
 	copyOf := func(entries []byte) (stored []byte, err error) {
 		var b block
 		state := newDraft(emptySnapshot())
-		b.load(s2.Encode(nil, entries))
+		b.load(pack(nil, entries))
 		for e := range b.entries() {
 			state.replay(e)
 			r := &Record{string(e.id), string(e.value), e.rev, e.written, e.order, e.expires}

@@ -113,7 +113,7 @@ func (c *call) parseQuery(known []string) (err error) {
 
 // run gives a request to ops as it is.
 func (c *call) run(payload []byte) (ops.Reply, error) {
-	return await(c.Server, func(done func(ops.Reply)) {
+	return c.await(func(done func(ops.Reply)) {
 		c.opts.Ops.Request(ops.Call{User: c.user, Path: keyPath, Payload: payload, Context: c.r.Context()}, func(error) {}, done)
 	})
 }

@@ -41,7 +41,7 @@ func (c *call) submit(op db.Op) (*db.Record, error) {
 	if op.IfWritten, all = c.entityTags("If-Match"); all {
 		op.IfUnchangedSince = new(uint64(math.MaxUint64))
 	}
-	result, err := await(c.Server, func(done func(db.Result)) { c.opts.Ops.Submit(c.user, op, nil, done) })
+	result, err := c.await(func(done func(db.Result)) { c.opts.Ops.Submit(c.user, op, nil, done) })
 	switch {
 	case err != nil:
 		return nil, err

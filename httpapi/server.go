@@ -122,7 +122,7 @@ func (s *Server) Close(ctx context.Context) {
 var errStopping = fault.New(fault.Unavailable, "the server is stopping")
 
 // await hands an operation over and waits for its outcome.
-func await[T any](s *Server, begin func(done func(T))) (outcome T, err error) {
+func (s *Server) await[T any](begin func(done func(T))) (outcome T, err error) {
 	outcomes := make(chan T, 1)
 	s.intake.RLock()
 	if s.stopping.Err() != nil {

@@ -83,8 +83,8 @@ func TestEveryKey(t *testing.T) {
 			ReceiveBuffer: 16, SpoolMax: 2e9, Meta: true,
 		},
 		Publish: &archive.Publish{
-			Connection: archive.Connection{Broker: "ws://hub.example", ConnectTimeout: 30 * time.Second, KeepAlive: 20 * time.Second},
-			Topic:      "copy/#", QoS: 1, Retain: true,
+			Broker: "ws://hub.example", ConnectTimeout: 30 * time.Second, KeepAlive: 20 * time.Second,
+			Topic: "copy/#", QoS: 1, Retain: true,
 		},
 		Heartbeat: archive.Heartbeat{
 			URL: "https://up.example/x", Interval: 30 * time.Second, Threshold: 48 * time.Hour, HealthPort: 8099, HealthBind: "0.0.0.0",

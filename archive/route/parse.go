@@ -64,7 +64,7 @@ func parse(file, text string) ([]*definition, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	p := parser{
-		place: place{file: file},
+		file: file,
 		// Quoted text has no escapes, since Windows paths are written as they are.
 		token: regexp.MustCompile(`"[^"]*"|'[^']*'|[^\s\pZ\x{FEFF}]+`),
 	}

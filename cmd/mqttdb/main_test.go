@@ -157,7 +157,7 @@ func (brokenDisk) Put(string, []byte) error { return syscall.EIO }
 
 func TestFailedWriteEndsTheServer(t *testing.T) {
 	var out output
-	a := &app{common: common{Name: "$db", DataDir: t.TempDir()}, stdout: &out, log: slog.New(slog.DiscardHandler)}
+	a := &app{Name: "$db", DataDir: t.TempDir(), stdout: &out, log: slog.New(slog.DiscardHandler)}
 	addr := testbed.FreeAddr(t)
 	topics, nameErr := transport.NewTopics(a.Name)
 	storage, err := store.Open(a.dir(), store.Options{})

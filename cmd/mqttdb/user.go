@@ -58,9 +58,9 @@ func (c *userAddCmd) Run(a *app, parent *userCmd) error {
 	if err != nil {
 		return err
 	}
-	entry := access.Entry{Roles: c.Role, Rules: access.Rules{
-		Admin: c.Admin, Read: c.Read, Write: c.Write, Views: c.Views, Subscribe: c.Subscribe, Publish: c.Publish,
-	}}
+	entry := access.Entry{
+		Roles: c.Role, Admin: c.Admin, Read: c.Read, Write: c.Write, Views: c.Views, Subscribe: c.Subscribe, Publish: c.Publish,
+	}
 	err = editUsers(a, parent.path(a), func(file *access.File) (string, error) {
 		old, exists := file.Entry(c.User)
 		done := "Added " + c.User

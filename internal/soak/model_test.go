@@ -55,7 +55,7 @@ func TestTheModelTellsRightFromWrong(t *testing.T) {
 			s.run(&write{id: "a", verb: remove})
 		}, "no write is left"},
 	} {
-		s := &story{ledger: ledger{heard: map[version]bool{}}, docs: map[string]doc{}}
+		s := &story{heard: map[version]bool{}, docs: map[string]doc{}}
 		s.run(s.send("a", set, acknowledged))
 		c.tell(s)
 		if _, err := s.replay(s.history); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {

@@ -54,7 +54,7 @@ func Run(ctx context.Context, out io.Writer, opts Options) (err error) {
 		return err
 	}
 	opts.Patience = cmp.Or(opts.Patience, 2*child.Patience)
-	s := &soak{rig: rig{Options: opts}, random: rand.New(rand.NewPCG(opts.Seed, 0)), counts: map[string]int{}}
+	s := &soak{Options: opts, random: rand.New(rand.NewPCG(opts.Seed, 0)), counts: map[string]int{}}
 	if s.journal, err = os.CreateTemp("", "soak*.log"); err != nil {
 		return err
 	}

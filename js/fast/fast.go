@@ -125,7 +125,7 @@ func (r *Reducer) try(rows []value.Value, host Host) (result value.Value, ok boo
 	r.laterSteps, r.laterBytes = reduceSteps, host.Memory-r.bytes
 	r.earn(len(rows))
 	r.rowBytes = min(4*r.bytes, host.Memory)
-	r.emitted = object{class: classArray, items: rows, marks: marks{borrowed: true}}
+	r.emitted = object{class: classArray, items: rows, borrowed: true}
 	if r.changesRows {
 		r.emitted = object{class: classArray}
 		r.copyRows(&r.emitted, rows)

@@ -22,7 +22,7 @@ func TestIndexAgreesWithWildcard(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
 				share := rapid.SampledFrom([]string{"", "", "$share/g/"}).Draw(t, "share")
-				sub := &subscription{terms: terms{Filter: share + levels("a", "$a", "", "+", "#").Filter(validFilter).Draw(t, "filter")}}
+				sub := &subscription{Filter: share + levels("a", "$a", "", "+", "#").Filter(validFilter).Draw(t, "filter")}
 				index.add(sub)
 				subs = append(subs, sub)
 			},

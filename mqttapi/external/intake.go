@@ -49,7 +49,7 @@ func (s *session) receive(d mqttconn.Delivery) {
 		s.handler.Handle(&transport.Command{Topic: d.Topic(), Payload: d.Payload(), Extra: s.office.fence})
 		return
 	}
-	c := &command{Command: transport.Command{Topic: d.Topic(), Payload: d.Payload()}, delivery: d}
+	c := &command{Topic: d.Topic(), Payload: d.Payload(), delivery: d}
 	if runs && !s.receipts.issue(c) {
 		c.Extra[0].Veto = s.veto
 	} else {
