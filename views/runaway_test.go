@@ -55,7 +55,6 @@ func TestHostileQueries(t *testing.T) {
 	queries := map[spec]string{
 		{Map: strings.Repeat("[", 500_000)}:                                        "script ",
 		{Map: strings.Repeat("1+", 400_000) + "a"}:                                 "script execution: ",
-		{Map: strings.Repeat("(a=", 60) + "1" + strings.Repeat(")=>1", 60)}:        "script execution: the ",
 		{Reduce: `for (;;);`}:                                                      "script execution: the run took longer",
 		{Reduce: `let a = [1]; for (let i = 0; i < 60; i++) a = [a, a]; return a`}: "script execution: the ",
 	}

@@ -76,7 +76,7 @@ func TestDocumentCommands(t *testing.T) {
 		hostile := `{"t":"\u001b[2J\u009b\u202e","_id":"--all","_rev":0}`
 		sh.want(hostile, "set", "--", "--all", sh.file("doc.json", "{\"t\":\"\\u001b[2J\u009b\u202e\"}"))
 		sh.want(hostile+"\nfailed: there is no document b [not_found]", "get", "--", "--all", "b")
-		sh.want(`{… "m": 2,… "_id": "a",…`, "get", "a", "--pretty")
+		sh.want(`{"m": 2, "_id": "a", "_rev": 5}`, "get", "a", "--pretty")
 		sh.want("--all\na", "list", "--ids")
 		sh.want(hostile, "list", "--limit", "1")
 		sh.want("", "del", "--", "a", "--all")

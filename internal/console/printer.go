@@ -33,10 +33,10 @@ func (p *Printer) Line(text string) {
 	_ = p.out.WriteByte('\n')
 }
 
-// Value prints compact JSON, for people with indents.
+// Value prints compact JSON, for people with spaces, and with indents where a line would be long.
 func (p *Printer) Value(json string) {
 	if p.Readable {
-		json = strings.TrimSuffix(string(pretty.Pretty([]byte(json))), "\n")
+		json = strings.TrimSuffix(pretty.Pretty(json), "\n")
 	}
 	p.Line(json)
 }

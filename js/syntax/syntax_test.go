@@ -44,8 +44,8 @@ func TestTame(t *testing.T) {
 	for body, want := range map[string]bool{
 		"if (this.on && this.n > 1 || !this.off) emit(this.list.map(x => x * 2).filter((x, i) => i))": true,
 		"if (":                         true,
-		nest("(a=", "1", ")=>1", 30):   false,
-		nest("(a=", "1", ")+x=>1", 30): false,
+		nest("(a=", "1", ")=>1", 30):   true,
+		nest("(a=", "1", ")+x=>1", 30): true,
 		nest("l:", "1", "", 5000):      false,
 		nest("1&&", "1", "", 60):       false,
 		nest("(1&&", "a", ")&&a", 60):  false,

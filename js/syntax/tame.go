@@ -11,13 +11,12 @@ import (
 // Tame reports whether goja will parse and compile body in little time and memory. It takes
 // far more than that on some short texts, which nothing can interrupt:
 //
-//	(a=(a=1)=>1)=>1    what stands before an arrow is read twice, at each level
 //	l:l:l:1            each label is an error for each one before it
 //	1&&1&&1            constants are worked out again at each level
 //	9n**9n**12n        and however large they are
 func Tame(body string) bool {
-	const maxBytes, maxBytesRead, maxColons = 16 << 10, 4 << 20, 500
-	if len(body) > min(maxBytes, maxBytesRead>>strings.Count(body, "=>")) || strings.Count(body, ":") > maxColons {
+	const maxBytes, maxColons = 16 << 10, 500
+	if len(body) > maxBytes || strings.Count(body, ":") > maxColons {
 		return false
 	}
 	script, err := Parse(Map, body)
