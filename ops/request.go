@@ -136,7 +136,7 @@ func (r *request) normalize() (object string, err error) {
 		err = jsondoc.CheckObject(object)
 	}
 	if fault.CodeOf(err) == fault.TooLarge { // its sender still waits for the token
-		if token := gjson.GetBytes(r.Payload, "token").Raw; len(token) <= maxToken {
+		if token := gjson.Get(strings.TrimPrefix(text, "\ufeff"), "token").Raw; len(token) <= maxToken {
 			r.token, _ = jsondoc.Normalize([]byte(token))
 		}
 	}

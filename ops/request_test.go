@@ -57,7 +57,9 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 		s.fails(c[0], c[1], c[2])
 	}
 	for _, doc := range []string{`"` + strings.Repeat("x", 2<<20) + `"`, strings.Repeat("[", 999) + strings.Repeat("]", 999)} {
-		s.want(`{"op":"set","id":"a","doc":{"a":`+doc+`},"token":[7]}`, "[error,token]", `["too_large",[7]]`)
+		for _, start := range []string{"", "\ufeff", "\ufeff\r\n"} {
+			s.want(start+`{"op":"set","id":"a","doc":{"a":`+doc+`},"token":[7]}`, "[error,token]", `["too_large",[7]]`)
+		}
 	}
 }
 
