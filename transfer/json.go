@@ -3,7 +3,6 @@ package transfer
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"unicode/utf8"
@@ -200,7 +199,7 @@ func (r *jsonReader) explain(start int, err error) error {
 		return atLine(start, notUTF8)
 	}
 	text := bytes.TrimRight(r.text, "\r\n")
-	syntax, found := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
+	syntax, found := jsondoc.FindSyntaxError(text)
 	if !found {
 		return atLine(start, "%w", err)
 	}

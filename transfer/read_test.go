@@ -120,6 +120,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 			"{\n\"_id\":\"K\xfcche\"}":            "line 2: the text is not UTF-8",
 			utf16(good)[2:]:                       "line 1: the text is not UTF-8",
 			"[\n{\n\"_id\":oops}]":                "line 3: not JSON",
+			"[{\"_id\":\n1.":                      "line 2: not JSON",
 			"[" + good + "\n" + good + "]":        "line 2: expected a comma",
 			"[" + good + ",\n":                    "line 2: the file ends",
 			"[" + good + "]\n[]":                  "line 2: there is more text",

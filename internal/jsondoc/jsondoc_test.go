@@ -44,6 +44,9 @@ func TestObjectNamesTheFault(t *testing.T) {
 	}{
 		{" ", "empty", fault.InvalidJSON},
 		{`{"a":1,}`, "at byte 8", fault.InvalidJSON},
+		{`{"a":12345e`, "end of JSON input at byte 11", fault.InvalidJSON},
+		{`{"a":"b\u12`, "end of JSON input at byte 11", fault.InvalidJSON},
+		{`-`, "end of JSON input at byte 1", fault.InvalidJSON},
 		{"{\"a\":\"\xff\"}", "UTF-8", fault.InvalidJSON},
 		{`""`, "a string", fault.NotAnObject},
 		{nested(MaxDepth + 1), "200 deep", fault.TooLarge},

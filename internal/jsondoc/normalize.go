@@ -84,10 +84,19 @@ func syntaxError(text []byte) error {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return fault.New(fault.InvalidJSON, "not JSON: the text is empty")
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+	if syntax, ok := FindSyntaxError(text); ok {
 		return fault.New(fault.InvalidJSON, "not JSON: %w at byte %d", syntax, syntax.Offset)
 	}
 	return fault.New(fault.InvalidJSON, "not JSON")
+}
+
+// FindSyntaxError returns the first fault of a text that is not JSON. Its Offset counts the bytes up to and with the fault.
+func FindSyntaxError(text []byte) (syntax *json.SyntaxError, found bool) {
+	syntax, found = errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
+	if found && syntax.Error() == "unexpected end of JSON input" {
+		syntax.Offset = int64(len(text)) // encoding/json stops before a number or escape that is cut short
+	}
+	return syntax, found
 }
 
 // rewriter turns valid JSON into normal JSON.
