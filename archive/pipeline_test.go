@@ -76,24 +76,19 @@ func runCounted(t *testing.T, to *recorder, test func(p *pipeline, from *counter
 	})
 }
 
-func sleep(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
-
 func TestFlushAndExpiryKeepTheirTimes(t *testing.T) {
 	to := &recorder{}
 	runCounted(t, to, func(p *pipeline, from *counter, stop func()) {
 		defer stop()
 		from.add()
-		sleep(999 * time.Millisecond)
+		synctest.Sleep(999 * time.Millisecond)
 		if from.add(); p.status().Archived != 0 {
 			t.Error("the batch closed early")
 		}
-		if sleep(time.Millisecond); p.status().Archived != 2 {
+		if synctest.Sleep(time.Millisecond); p.status().Archived != 2 {
 			t.Error("the batch is still open after a second")
 		}
-		if sleep(2 * time.Minute); to.expired != 3 {
+		if synctest.Sleep(2 * time.Minute); to.expired != 3 {
 			t.Errorf("expired %d times in two minutes", to.expired)
 		}
 	})
@@ -108,11 +103,11 @@ func TestRetriesBackOffAndTurnTheState(t *testing.T) {
 	runCounted(t, to, func(p *pipeline, from *counter, stop func()) {
 		from.add()
 		for _, want := range []string{StateOK, StateRetrying} {
-			if sleep(time.Second); p.status().State != want {
+			if synctest.Sleep(time.Second); p.status().State != want {
 				t.Errorf("the state is %s, want %s", p.status().State, want)
 			}
 		}
-		sleep(10 * time.Minute)
+		synctest.Sleep(10 * time.Minute)
 		stop()
 		for i := range 10 {
 			if pause, limit := attempts[i+1].Sub(attempts[i]), min(time.Second<<i, time.Minute); pause > limit || pause < limit*3/4 {

@@ -25,8 +25,7 @@ func TestAMassExpiryYieldsToItsPublisher(t *testing.T) {
 		}
 		expectLeft := func(after time.Duration, groups int, when string) {
 			t.Helper()
-			time.Sleep(after)
-			synctest.Wait()
+			synctest.Sleep(after)
 			if got := h.Snapshot().Docs().Len(); got != groups*expireAtOnce {
 				t.Errorf("%s, %d documents are left, want %d", when, got, groups*expireAtOnce)
 			}
